@@ -1,0 +1,139 @@
+"""lhotse manifests: cuts, or supervisions beside their recordings. Each supervision is a row."""
+
+import dataclasses
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from sonax.corpus.readers import jsonl, lines
+from sonax.corpus.readers.fields import Item, columns, make_row, reject
+from sonax.corpus.readers.paths import COMMAND_REFUSAL, Locator
+from sonax.corpus.readers.validation import validate
+from sonax.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class _Source:
+    type: str
+    channels: list[int]
+    source: str
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class _Recording:
+    id: str
+    sources: list[_Source]
+    transforms: list[dict[str, Any]] | None = None
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class _Supervision:
+    id: str
+    recording_id: str
+    start: float
+    duration: float
+    channel: int | list[int] = 0
+    text: str | None = None
+    speaker: str | int | None = None
+    language: str | None = None
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class _Cut:
+    start: float
+    supervisions: list[_Supervision]
+    recording: _Recording
+
+
+def find(files: list[Path]) -> list[Path]:
+    """Cuts if there are any, since they repeat the supervisions; else supervisions; else recordings."""
+    kinds = {path: _kind(path) for path in files if lines.suffix(path) in (".jsonl", ".json")}
+    for wanted in "cuts", "supervisions", "recordings":
+        if found := [path for path, kind in kinds.items() if kind == wanted]:
+            return found
+    return []
+
+
+def read(path: Path) -> Iterator[Item]:
+    kind = _kind(path)
+    if kind == "cuts":
+        return _read_cuts(path)
+    if kind == "supervisions":
+        return _read_supervisions(path, _partner(path, kind, "recordings"))
+    return _read_supervisions(_partner(path, "recordings", "supervisions"), path)
+
+
+def _kind(path: Path) -> str | None:
+    keys = set(jsonl.keys(path))
+    if "supervisions" in keys:
+        return "cuts"
+    if {"sources", "sampling_rate"} <= keys:
+        return "recordings"
+    return "supervisions" if "recording_id" in keys and "audio" not in columns(tuple(keys)) else None
+
+
+def _partner(path: Path, kind: str, other: str) -> Path:
+    partner = path.with_name(path.name.replace(kind, other))
+    if partner == path or not partner.is_file():
+        raise InputError(f"{path}: lhotse {kind} need their {other} beside them, in a file named alike")
+    return partner
+
+
+def _read_cuts(path: Path) -> Iterator[Item]:
+    locate = Locator(path)
+    for origin, record in lines.objects(path):
+        try:
+            if isinstance(record, dict) and "tracks" in record:
+                raise InputError("mixed cuts are not read; save their audio with lhotse first")
+            cut = validate(_Cut, record)
+            if not cut.supervisions:
+                raise InputError("no transcript: the cut has no supervisions")
+        except InputError as error:
+            yield reject(origin, record if isinstance(record, dict) else {}, error)
+        else:
+            yield from (_row(origin, each, cut.recording, locate, cut.start) for each in cut.supervisions)
+
+
+def _read_supervisions(path: Path, recordings_path: Path) -> Iterator[Item]:
+    locate = Locator(recordings_path)
+    recordings = {}
+    for origin, record in lines.objects(recordings_path):
+        try:
+            recording = validate(_Recording, record)
+            recordings[recording.id] = recording
+        except InputError as error:
+            yield reject(origin, record if isinstance(record, dict) else {}, error)
+    for origin, record in lines.objects(path):
+        try:
+            supervision = validate(_Supervision, record)
+            if supervision.recording_id not in recordings:
+                raise InputError(f"recording {supervision.recording_id} is not in {recordings_path.name}")
+        except InputError as error:
+            yield reject(origin, record if isinstance(record, dict) else {}, error)
+        else:
+            yield _row(origin, supervision, recordings[supervision.recording_id], locate)
+
+
+def _row(
+    origin: str, supervision: _Supervision, recording: _Recording, locate: Locator, at: float = 0
+) -> Item:
+    fields = {name: getattr(supervision, name) for name in ("id", "text", "speaker", "language", "duration")}
+    channels = supervision.channel if isinstance(supervision.channel, list) else [supervision.channel]
+    source = next((s for s in recording.sources if channels == s.channels or _holds(s, channels)), None)
+    if source is None:
+        return reject(
+            origin, fields, f"channels {channels} are not one, or all, of a source of {recording.id}"
+        )
+    if source.type == "command":
+        return reject(origin, fields, f"{COMMAND_REFUSAL}: {source.source}")
+    if source.type != "file":
+        return reject(origin, fields, f"the audio source has type {source.type!r}; only files are read")
+    if any(transform.get("name") != "Resample" for transform in recording.transforms or ()):
+        return reject(origin, fields, "the recording has transforms; save its audio with lhotse first")
+    channel = None if channels == source.channels else source.channels.index(channels[0])
+    fields |= {"audio": source.source, "start": at + supervision.start}
+    return make_row(origin, fields, locate, channel=channel)
+
+
+def _holds(source: _Source, channels: list[int]) -> bool:
+    return len(channels) == 1 and channels[0] in source.channels

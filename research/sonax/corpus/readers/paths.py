@@ -1,0 +1,80 @@
+"""Finding a corpus's files."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from sonax.audio.io import naming
+from sonax.errors import InputError
+
+AUDIO_SUFFIXES = frozenset(
+    {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".m4a", ".aac", ".webm", ".aif", ".aiff", ".sph"}
+)
+
+COMMAND_REFUSAL = "the audio is a shell command, which is never run; save its output and list that file"
+
+_PARENTS = 3
+_SEARCHES = 1000
+
+
+class Locator:
+    """Makes the audio paths of one manifest absolute.
+
+    A relative path starts from one of `preferred`, the manifest's folder, one of three folders above it,
+    or the working directory. The first file found settles which, so that a missing file is never
+    replaced by a namesake elsewhere.
+    """
+
+    def __init__(self, manifest: Path, *preferred: Path):
+        folder = Path(os.path.normpath(manifest.parent.absolute()))
+        roots = [path.absolute() for path in preferred if path.is_dir()]
+        roots += [manifest.parent.absolute(), *folder.parents[:_PARENTS], Path.cwd()]
+        self._roots = [f"{root}{os.sep}" for root in roots]
+        self._searches = _SEARCHES
+
+    def __call__(self, path: str) -> str:
+        if "://" in path:
+            raise InputError(f"the audio is a URL, which is never fetched; download it first: {path}")
+        path = os.path.expanduser(path.replace("\\", "/"))  # noqa: PTH111 (pathlib is slow on a million rows)
+        if os.path.isabs(path):  # noqa: PTH117
+            return path
+        if self._searches:
+            self._searches -= 1
+            if found := [root for root in self._roots if os.path.exists(root + path)]:  # noqa: PTH110
+                self._roots, self._searches = found, 0
+        return self._roots[0] + path
+
+
+def stem_of(path: str) -> str:
+    """The file's name without folder or suffix."""
+    name = path.replace("\\", "/").rpartition("/")[2]
+    return name.rpartition(".")[0] or name
+
+
+def is_audio(path: Path) -> bool:
+    return path.suffix.lower() in AUDIO_SUFFIXES
+
+
+def listing(folder: Path) -> list[Path]:
+    """A folder's entries by name, without the hidden ones that editors and archivers leave."""
+    with naming(folder):
+        return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX", "~$")))
+
+
+def audio_by_stem(*folders: Path) -> dict[str, str]:
+    """The absolute paths of the audio files in those folders that exist. Earlier folders win."""
+    paths = [path for folder in reversed(folders) if folder.is_dir() for path in listing(folder.absolute())]
+    return {path.stem: str(path) for path in paths if is_audio(path)}
+
+
+def walk(root: Path) -> Iterator[tuple[list[Path], list[Path]]]:
+    """The files and subfolders of each folder, top down, following links once. Clear subfolders to prune."""
+    seen, stack = set(), [root]
+    while stack:
+        folder = stack.pop()
+        if (real := folder.resolve()) not in seen:
+            seen.add(real)
+            entries = listing(folder)
+            subfolders = [path for path in entries if path.is_dir()]
+            yield sorted(set(entries) - set(subfolders)), subfolders
+            stack += reversed(subfolders)

@@ -1,0 +1,105 @@
+"""Delimited text, as programs write it and as spreadsheets save it again."""
+
+import collections
+import csv
+import dataclasses
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from sonax.corpus.readers import lines
+from sonax.corpus.readers.fields import TIMES, columns, reject
+from sonax.corpus.rows import Rejected
+
+DELIMITERS = "|\t;,"
+HEADER_LINES = 30
+"""How far down the header may lie."""
+MAX_ROW_LINES = 100
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    columns: dict[str, int]
+    width: int
+    quoted: bool
+    header_line: int = 0
+    escaped: bool = False
+    """Whether a backslash protects the next character."""
+
+
+def first_lines(path: Path) -> list[str]:
+    return re.split(r"\r\n?|\n", lines.head(path))[:HEADER_LINES]
+
+
+def find_header(path: Path, *required: str) -> Layout | None:
+    """The layout of the first line that names every required field. Titles above it do not matter.
+
+    Cells between commas or semicolons may be quoted. Between tabs or bars a quote is plain text, unless
+    the header is quoted too.
+    """
+    for (number, line), delimiter in itertools.product(enumerate(first_lines(path), 1), DELIMITERS):
+        names = [name.strip().strip('"') for name in line.split(delimiter)]
+        if (found := columns(tuple(names))).keys() >= set(required):
+            return Layout(delimiter, found, len(names), delimiter in ",;" or line.startswith('"'), number)
+    return None
+
+
+def records(path: Path, layout: Layout) -> Iterator[tuple[str, dict[str, str]] | Rejected]:
+    """The origin and fields of each row below the header. Blank rows and repeated headers are skipped."""
+    for number, cells in _rows(path, layout):
+        origin = f"{path}:{number}"
+        if isinstance(cells, csv.Error):
+            yield reject(origin, {}, f"a quote is unclosed or misplaced, or a cell is too long ({cells})")
+            continue
+        if not "".join(cells).strip() or _is_header(cells, layout):
+            continue
+        fields = {field: cells[index] for field, index in layout.columns.items() if index < len(cells)}
+        if layout.delimiter == ";":  # the mark of a spreadsheet that writes decimal commas
+            fields |= {name: fields[name].replace(",", ".") for name in TIMES if name in fields}
+        if "".join(cells[layout.width :]).strip():
+            reason = f"{len(cells)} cells instead of {layout.width}; is {layout.delimiter!r} in the text?"
+            yield reject(origin, fields, reason)
+        else:
+            yield origin, fields
+
+
+def _is_header(cells: list[str], layout: Layout) -> bool:
+    text = layout.columns["text"]
+    names_text = text < len(cells) and len(cells[text]) < 16 and "text" in columns((cells[text],))
+    return names_text and columns(tuple(cells)) == layout.columns
+
+
+def _rows(path: Path, layout: Layout) -> Iterator[tuple[int, list[str] | csv.Error]]:
+    """Parses each row. A broken one costs only its first line: the lines it swallowed are read again."""
+    source = itertools.islice(lines.lines(path), layout.header_line, None)
+    again: collections.deque[tuple[int, str]] = collections.deque()
+    taken: list[tuple[int, str]] = []
+
+    def take() -> str | None:
+        if len(taken) == MAX_ROW_LINES:
+            raise csv.Error(f"a row may span at most {MAX_ROW_LINES} lines")
+        if (numbered := again.popleft() if again else next(source, None)) is None:
+            return None
+        taken.append(numbered)
+        return numbered[1]
+
+    while True:
+        parser = csv.reader(
+            iter(take, None),
+            delimiter=layout.delimiter,
+            quoting=csv.QUOTE_MINIMAL if layout.quoted else csv.QUOTE_NONE,
+            escapechar="\\" if layout.escaped else None,
+            skipinitialspace=layout.quoted,
+            strict=True,
+        )
+        try:
+            for cells in parser:
+                yield taken[0][0], cells
+                taken.clear()
+            return
+        except csv.Error as error:
+            yield taken[0][0], error
+            again.extendleft(reversed(taken[1:]))
+            taken.clear()

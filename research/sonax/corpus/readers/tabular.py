@@ -1,0 +1,46 @@
+"""Tables with a header: Hugging Face audio folders, Common Voice, and fairseq, which has its own module."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from sonax.corpus.readers import fairseq, lines, table
+from sonax.corpus.readers.fields import Item, make_row
+from sonax.corpus.readers.paths import Locator
+from sonax.corpus.rows import Rejected
+from sonax.errors import InputError
+
+_COMMON_VOICE_SPLITS = ("train.tsv", "dev.tsv", "test.tsv")
+_QUOTED_BY_SPREADSHEET = re.compile(r'"([^"]*(?:""[^"]*)+)"')
+
+
+def find(files: list[Path]) -> list[Path]:
+    tables = [
+        p for p in files if lines.suffix(p) in (".csv", ".tsv") and table.find_header(p, "audio", "text")
+    ]
+    if validated := [path for path in tables if path.name == "validated.tsv"]:
+        # Common Voice: the splits are drawn from the validated clips, and the other tables are unchecked.
+        return [path for path in tables if path.name in _COMMON_VOICE_SPLITS] or validated
+    return tables
+
+
+def read(path: Path) -> Iterator[Item]:
+    layout = table.find_header(path, "audio", "text")
+    if layout is None:
+        raise InputError(
+            f"{path}: not a manifest. A table needs a header, within its first {table.HEADER_LINES} lines, "
+            "with an audio column (audio, file_name, path, ...) and a text column (text, transcription, "
+            f"sentence, tgt_text, ...); this file begins {lines.head(path).strip()[:80]!r}"
+        )
+    if "frames" in layout.columns:
+        yield from fairseq.read(path, layout)
+        return
+    locate = Locator(path, path.parent / "clips", path.parent / "wavs")
+    for record in table.records(path, layout):
+        if isinstance(record, Rejected):
+            yield record
+            continue
+        origin, fields = record
+        if not layout.quoted and (quoted := _QUOTED_BY_SPREADSHEET.fullmatch(fields.get("text", ""))):
+            fields["text"] = quoted[1].replace('""', '"')
+        yield make_row(origin, fields, locate)

@@ -1,0 +1,142 @@
+"""`tfds:NAME[/CONFIG][@SPLIT]`, through the builders of TensorFlow Datasets."""
+
+import contextlib
+import os
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sonax.audio.wave import mono
+from sonax.corpus.readers.fields import Item, split_in
+from sonax.corpus.readers.paths import listing, stem_of
+from sonax.corpus.rows import Rejected, Row
+from sonax.errors import InputError, unknown
+from sonax.progress import log
+
+PREFIX = "tfds:"
+MANUAL_DIR = "TFDS_MANUAL_DIR"
+"""The environment variable that names a folder of downloaded archives. With it set, nothing is fetched."""
+
+_SOURCE = re.compile(r"tfds:(?P<name>(?P<dataset>\w+)(?:/[\w.-]+)?)(?:@(?P<split>[\w.-]+))?")
+_TEXT_KEYS = ("text_normalized", "text", "sentence", "label")
+_ARCHIVES = (".tar.gz", ".tgz", ".tar.bz2", ".tar", ".zip")
+_DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+
+
+def read(source: str) -> Iterator[Item]:
+    """Builds the dataset on first use. A dataset with labels and no transcripts gives the label as text."""
+    if not (parts := _SOURCE.fullmatch(source)):
+        raise InputError(f"{source}: write tfds:NAME, tfds:NAME/CONFIG or tfds:NAME@SPLIT")
+    tfds = _import_tfds()
+    try:
+        builder = tfds.builder(parts["name"], try_gcs=False)
+    except tfds.core.registered.DatasetNotFoundError as error:
+        raise unknown("TFDS dataset", parts["dataset"], tfds.list_builders(False)) from error
+    except ValueError as error:
+        raise InputError(f"{source}: {error}") from error
+    features = builder.info.features
+    audio_key = next((key for key, kind in features.items() if isinstance(kind, tfds.features.Audio)), None)
+    text_key = next((key for key in _TEXT_KEYS if key in features), None)
+    if audio_key is None or text_key is None:
+        raise InputError(
+            f"{source} lacks audio, or a transcript or label; it has {', '.join(features.keys())}"
+        )
+    if not (rate := features[audio_key].sample_rate):
+        raise InputError(f"{source} does not state its sample rate; give sonax the corpus's own folder")
+
+    builder = _prepared(tfds, builder, parts["name"])
+    for name, split in _splits(list(builder.info.splits), parts["split"]).items():
+        examples = tfds.as_numpy(builder.as_dataset(split=name, shuffle_files=False))
+        for number, example in enumerate(examples, 1):
+            origin = f"{PREFIX}{parts['name']}@{name}:{number}"
+            labels = {"id": f"{name}-{number}"} | _labels(builder, example, text_key)
+            samples = example[audio_key]
+            try:
+                if not labels["text"]:
+                    raise InputError("empty transcript")
+                audio = mono(samples / np.float32(32768) if samples.dtype.kind == "i" else samples, rate)
+            except InputError as error:
+                yield Rejected(labels["id"], origin, str(error))
+            else:
+                yield Row(origin=origin, audio=audio, seconds=audio.seconds, split=split, **labels)
+
+
+def _import_tfds() -> Any:
+    """TFDS, kept from probing Google Cloud, and TensorFlow, kept off the GPU."""
+    os.environ["NO_GCE_CHECK"] = "true"
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    import tensorflow as tf
+    import tensorflow_datasets as tfds
+
+    with contextlib.suppress(RuntimeError):  # the caller has already started TensorFlow
+        tf.config.set_visible_devices([], "GPU")
+    tfds.core.utils.gcs_utils._is_gcs_disabled = True
+    tfds.core.visibility.set_availables([tfds.core.visibility.DatasetType.TFDS_PUBLIC])
+    return tfds
+
+
+def _prepared(tfds: Any, builder: Any, name: str) -> Any:
+    if builder.is_prepared():
+        return builder
+    manual_dir = os.environ.get(MANUAL_DIR) or None
+    registered = dict(builder.url_infos)
+    local = _local_archives(tfds, Path(manual_dir).expanduser(), registered) if manual_dir else {}
+    if unofficial := [info for url, info in local.items() if info.checksum != registered[url].checksum]:
+        log.warning("%s is not the archive that TFDS registers; using it anyway", unofficial[0].filename)
+        # Kept apart, so that other programs never take it for the official dataset.
+        data_dir = Path(builder.data_dir_root, "unofficial", "-".join(i.checksum[:12] for i in unofficial))
+        builder = tfds.builder(name, data_dir=data_dir, try_gcs=False)
+    builder.url_infos.update(local)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            config = tfds.download.DownloadConfig(manual_dir=manual_dir, try_download_gcs=False)
+            builder.download_and_prepare(download_config=config)
+    except Exception as error:  # builders raise anything, from a missing package to a bad archive
+        raise InputError(
+            f"TFDS could not build {name} ({type(error).__name__}: {error!s:.400}). "
+            f"To work offline, set {MANUAL_DIR} to a folder that holds its archive"
+        ) from error
+    finally:
+        builder.url_infos.update(registered)  # the whole class shares this table
+    return builder
+
+
+def _local_archives(tfds: Any, folder: Path, registered: dict[str, Any]) -> dict[str, Any]:
+    """Each URL's stand-in: the file of its name or, for a dataset of one URL, the folder's only archive."""
+    archives = [path for path in listing(folder) if path.name.endswith(_ARCHIVES)]
+    found = {}
+    for url, info in registered.items():
+        path = folder / info.filename
+        if not path.is_file() and len(registered) == len(archives) == 1:
+            path = archives[0]
+        if not path.is_file():
+            raise InputError(f"{MANUAL_DIR}={folder} lacks {info.filename}; download it from {url}")
+        found[url] = tfds.download.checksums.compute_url_info(path)
+    return found
+
+
+def _splits(names: list[str], chosen: str | None) -> dict[str, str]:
+    """The TFDS splits to read, and what sonax calls each. A lone split says nothing about its use."""
+    if chosen and chosen not in names:
+        raise unknown("split", chosen, names)
+    if chosen or len(names) == 1:
+        return {chosen or names[0]: ""}
+    return {name: split_in(name) for name in sorted(names)}
+
+
+def _labels(builder: Any, example: dict[str, Any], text_key: str) -> dict[str, str]:
+    def string(key: str) -> str:
+        value, feature = example[key], builder.info.features[key]
+        if hasattr(feature, "int2str"):
+            return feature.int2str(int(value))
+        return value.decode().strip() if isinstance(value, bytes) else str(value)
+
+    if builder.name == "spoken_digit":
+        name = stem_of(string("audio/filename"))
+        return {"id": name, "text": _DIGITS[example["label"]], "speaker": name.split("_")[1]}
+    keys = {"id": "id", "speaker": "speaker", "speaker_id": "speaker", text_key: "text"}
+    return {field: string(key) for key, field in keys.items() if key in example}
