@@ -1,0 +1,88 @@
+"""Where each step of a row stands, and the ways of telling a model so."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+
+from sonax.layers.weights import weight
+
+
+class Span(NamedTuple):
+    """Which example each step belongs to (0 for padding), and its position within that example."""
+
+    segments_BT: jax.Array
+    positions_BT: jax.Array
+
+    @classmethod
+    def of(cls, segments_BT: jax.Array) -> "Span":
+        """Counts positions from the start of each run of equal segment ids.
+
+        >>> Span.of(jnp.array([[1, 1, 1, 2, 2, 0]])).positions_BT.tolist()
+        [[0, 1, 2, 0, 1, 0]]
+        """
+        segments_BT = segments_BT.astype(jnp.int32)
+        steps_T = jnp.arange(segments_BT.shape[1])
+        starts_BT = jnp.where(segments_BT != jnp.roll(segments_BT, 1, axis=1), steps_T, 0)
+        return cls(segments_BT, steps_T - jax.lax.cummax(starts_BT, axis=1))
+
+    @classmethod
+    def padded(cls, lengths_B: jax.Array, steps: int) -> "Span":
+        """One example a row, padded on the right."""
+        positions_BT = jnp.broadcast_to(jnp.arange(steps), (len(lengths_B), steps))
+        return cls((positions_BT < lengths_B[:, None]).astype(jnp.int32), positions_BT)
+
+    @classmethod
+    def at(cls, positions_B: jax.Array) -> "Span":
+        """A single decoding step."""
+        return cls(jnp.ones_like(positions_B)[:, None], positions_B[:, None])
+
+
+def neighbours(x_BTD: jax.Array, segments_BT: jax.Array, size: int) -> list[jax.Array]:
+    """The `size` shifted copies that a centred convolution sees, zero beyond each example's own ends."""
+    steps, sides = x_BTD.shape[1], ((size - 1) // 2, size // 2)
+    wide_BTD = jnp.pad(x_BTD, ((0, 0), sides, (0, 0)))
+    wide_BT = jnp.pad(segments_BT, ((0, 0), sides))
+    return [
+        jnp.where((wide_BT[:, i : i + steps] == segments_BT)[..., None], wide_BTD[:, i : i + steps], 0)
+        for i in range(size)
+    ]
+
+
+def rotation(positions_BT: jax.Array, width: int, base: float) -> tuple[jax.Array, jax.Array]:
+    """Cosines and signed sines for `rotate`."""
+    angles = positions_BT[:, None, :, None] * base ** -(np.arange(0, width, 2, dtype=np.float32) / width)
+    cos, sin = jnp.cos(angles), jnp.sin(angles)
+    return jnp.concatenate([cos, cos], -1), jnp.concatenate([-sin, sin], -1)
+
+
+def rotate(x_BHTd: jax.Array, cos: jax.Array, sin: jax.Array) -> jax.Array:
+    """Half-split rotary embedding."""
+    return (x_BHTd * cos + jnp.roll(x_BHTd, x_BHTd.shape[-1] // 2, axis=-1) * sin).astype(x_BHTd.dtype)
+
+
+def sinusoids(positions_BT: jax.Array, width: int, *, cosine_first: bool = False) -> jax.Array:
+    half = width // 2
+    angles = positions_BT[..., None] * np.exp(np.arange(half, dtype=np.float32) * -np.log(1e4) / (half - 1))
+    halves = [jnp.sin(angles), jnp.cos(angles)]
+    return jnp.concatenate(halves[::-1] if cosine_first else halves, axis=-1)
+
+
+class RelativeBias(nnx.Module):
+    """T5's bidirectional score bias: exact for near steps, logarithmic up to `distance`."""
+
+    def __init__(self, heads: int, buckets: int, distance: int):
+        self.distance = distance
+        self.table = weight(buckets, heads, std=0.5)
+
+    def __call__(self, steps: int) -> jax.Array:
+        table = self.table.get_value()
+        side, exact = len(table) // 2, len(table) // 4
+        offsets = np.arange(1 - steps, steps)
+        far = np.log(np.maximum(abs(offsets), 1) / exact) / np.log(self.distance / exact) * (side - exact)
+        far = np.minimum(exact + (far + 1e-6).astype(int), side - 1)
+        buckets = jnp.asarray(side * (offsets > 0) + np.where(abs(offsets) < exact, abs(offsets), far))
+        buckets_TS = buckets[jnp.arange(steps) - jnp.arange(steps)[:, None] + steps - 1]
+        return jnp.einsum("tsn,nh->hts", jax.nn.one_hot(buckets_TS, len(table), dtype=table.dtype), table)

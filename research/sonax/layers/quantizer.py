@@ -1,0 +1,26 @@
+"""Residual vector quantisation."""
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+
+from sonax.layers.weights import weight
+
+
+class Quantizer(nnx.Module):
+    """Each codebook takes the row nearest to what the earlier ones left over."""
+
+    def __init__(self, codebooks: int, size: int, width: int):
+        self.vectors = weight(codebooks, size, width, std=1.0)
+
+    def encode(self, x_BTD: jax.Array) -> jax.Array:
+        def nearest(left_ND: jax.Array, book_VD: jax.Array) -> tuple[jax.Array, jax.Array]:
+            products_NV = jnp.matmul(left_ND, book_VD.T, precision="highest")
+            codes_N = jnp.argmax(products_NV - 0.5 * (book_VD * book_VD).sum(-1), axis=-1)
+            return left_ND - book_VD[codes_N], codes_N
+
+        _, codes_KN = jax.lax.scan(nearest, x_BTD.reshape(-1, x_BTD.shape[-1]), self.vectors.get_value())
+        return codes_KN.T.reshape(*x_BTD.shape[:-1], -1)
+
+    def decode(self, codes_BTK: jax.Array) -> jax.Array:
+        return self.vectors.get_value()[jnp.arange(codes_BTK.shape[-1]), codes_BTK].sum(-2)

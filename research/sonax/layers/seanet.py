@@ -1,0 +1,126 @@
+"""SEANet, the convolutional encoder and decoder of Mimi, WavTokenizer and EnCodec."""
+
+import dataclasses
+import math
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+
+from sonax.layers.basic import Linear, elu
+from sonax.layers.convolution import Conv
+from sonax.layers.edges import Edges
+from sonax.layers.weights import weight
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SeanetConfig:
+    width: int
+    filters: int
+    ratios: tuple[int, ...]  # in the decoder's order
+    kernel: int = 7
+    last_kernel: int = 7
+    residual_kernel: int = 3
+    residual_layers: int = 1
+    dilation_growth: int = 2
+    compress: int = 2
+    shortcut: bool = True
+    lstm_layers: int = 2
+
+    @property
+    def hop(self) -> int:
+        return math.prod(self.ratios)
+
+
+class Seanet(nnx.Module):
+    """Waveform to latent, or the reverse if `decoder`."""
+
+    def __init__(self, config: SeanetConfig, *, decoder: bool):
+        deepest = config.filters * 2 ** len(config.ratios)
+        lstm = [Lstm(deepest, config.lstm_layers)] if config.lstm_layers else []
+
+        def residuals(channels: int) -> list[nnx.Module]:
+            return [Residual(config, channels, config.dilation_growth**i) for i in range(config.residual_layers)]
+
+        layers: list[nnx.Module]
+        if decoder:
+            layers = [Step(Conv(config.width, deepest, config.kernel), activate=False), *lstm]
+            for depth, ratio in enumerate(config.ratios, start=1):
+                layers += [Upsample(deepest >> depth, ratio), *residuals(deepest >> depth)]
+            layers.append(Step(Conv(config.filters, 1, config.last_kernel)))
+        else:
+            layers = [Step(Conv(1, config.filters, config.kernel), activate=False)]
+            for depth, ratio in enumerate(reversed(config.ratios)):
+                channels = config.filters << depth
+                layers += [*residuals(channels), Step(Conv(channels, 2 * channels, 2 * ratio, stride=ratio))]
+            layers += [*lstm, Step(Conv(deepest, config.width, config.last_kernel))]
+        self.layers = nnx.List(layers)
+
+    def __call__(self, x_BTC: jax.Array, edges: Edges) -> jax.Array:
+        for layer in self.layers:
+            x_BTC = layer(x_BTC, edges)
+        return x_BTC
+
+
+class Step(nnx.Module):
+    """An ELU, unless it is the first layer, then a convolution."""
+
+    def __init__(self, conv: Conv, *, activate: bool = True):
+        self.conv, self.activate = conv, activate
+
+    def __call__(self, x_BTC: jax.Array, edges: Edges) -> jax.Array:
+        x_BTC = elu(x_BTC) if self.activate else x_BTC
+        return self.conv(edges.extend(x_BTC, self.conv.context, self.conv.stride))
+
+
+class Residual(nnx.Module):
+    def __init__(self, config: SeanetConfig, channels: int, dilation: int):
+        narrow = channels // config.compress
+        self.first = Step(Conv(channels, narrow, config.residual_kernel, dilation=dilation))
+        self.second = Linear(narrow, channels, bias=True)
+        self.shortcut = Linear(channels, channels, bias=True) if config.shortcut else None
+
+    def __call__(self, x_BTC: jax.Array, edges: Edges) -> jax.Array:
+        branch_BTC = self.second(elu(self.first(x_BTC, edges)))
+        return branch_BTC + (x_BTC if self.shortcut is None else self.shortcut(x_BTC))
+
+
+class Upsample(nnx.Module):
+    """An ELU and a transposed convolution, computed as a kernel-2 one that emits `stride` steps at once."""
+
+    def __init__(self, outputs: int, stride: int):
+        self.stride = stride
+        self.conv = Conv(2 * outputs, stride * outputs, 2)
+
+    def __call__(self, x_BTC: jax.Array, edges: Edges) -> jax.Array:
+        y_BTC = self.conv(edges.extend_transposed(elu(x_BTC)))
+        y_BTC = y_BTC.reshape(len(y_BTC), y_BTC.shape[1] * self.stride, -1)
+        return edges.trim_transposed(y_BTC, self.stride)
+
+
+class Lstm(nnx.Module):
+    """Stacked LSTMs, with gates in the order i, f, g, o, added to their input."""
+
+    def __init__(self, width: int, layers: int):
+        self.inputs = nnx.List([Linear(width, 4 * width, bias=True) for _ in range(layers)])
+        self.recurrent = nnx.List([weight(width, 4 * width, std=width**-0.5) for _ in range(layers)])
+
+    def __call__(self, x_BTC: jax.Array, edges: Edges) -> jax.Array:
+        y_TBC = x_BTC.swapaxes(0, 1)
+        for project, recurrent in zip(self.inputs, self.recurrent, strict=True):
+            y_TBC = _recur(project(y_TBC), recurrent.get_value())
+        return x_BTC + y_TBC.swapaxes(0, 1)
+
+
+def _recur(gates_TBF: jax.Array, kernel: jax.Array) -> jax.Array:
+    State = tuple[jax.Array, jax.Array]
+
+    def step(state: State, gates_BF: jax.Array) -> tuple[State, jax.Array]:
+        hidden, cell = state
+        i, f, g, o = jnp.split(gates_BF + hidden @ kernel, 4, axis=-1)
+        cell = jax.nn.sigmoid(f) * cell + jax.nn.sigmoid(i) * jnp.tanh(g)
+        hidden = jax.nn.sigmoid(o) * jnp.tanh(cell)
+        return (hidden, cell), hidden
+
+    zeros = jnp.zeros((gates_TBF.shape[1], len(kernel)))
+    return jax.lax.scan(step, (zeros, zeros), gates_TBF)[1]

@@ -1,0 +1,69 @@
+"""The one strict loader. An importer is a config translation and a name map over it."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from flax import nnx
+
+from sonax import resources
+from sonax.errors import InputError
+from sonax.files import PathLike
+from sonax.layers.weights import Weights, shapes
+
+
+class Source(NamedTuple):
+    """Their tensors, and the function that makes one of ours from them."""
+
+    names: tuple[str, ...]
+    convert: Callable[..., np.ndarray] = np.asarray
+
+
+Names = dict[str, Source]
+
+
+def locate(name: PathLike) -> Path:
+    """The folder of a transformers-format model, given as a path or a hub id."""
+    patterns = ["*.json", "model*.safetensors", "spiece.model", "sentencepiece.bpe.model"]
+    return resources.fetch(name, patterns, needs=["config.json", "model.safetensors"])
+
+
+def read_json(folder: Path, name: str = "config.json") -> dict[str, Any]:
+    try:
+        return json.loads((folder / name).read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {folder / name}: {error}") from error
+
+
+def require(config: Mapping[str, Any], **supported: Any) -> None:
+    """Refuses a config whose options would make the import silently wrong."""
+    for key, value in supported.items():
+        if config.get(key, value) != value:
+            raise InputError(f"{config.get('model_type')} with {key}={config[key]!r} is not supported")
+
+
+def import_weights(
+    skeleton: nnx.Module, names: Names, tensors: Mapping[str, np.ndarray], *, unused: str = "$^"
+) -> Weights:
+    """Fills every weight of `skeleton`. Each of their tensors must be used, or match `unused`."""
+    slots = shapes(skeleton)
+    needed = {theirs for ours in slots for theirs in names[ours].names}
+    if missing := sorted(name for name in needed if name not in tensors):
+        raise InputError(f"the checkpoint lacks {len(missing)} tensors, such as {missing[:3]}")
+    if extra := sorted(name for name in tensors if name not in needed and not re.search(unused, name)):
+        raise InputError(f"the checkpoint has {len(extra)} unknown tensors, such as {extra[:3]}")
+
+    def fill(ours: str) -> jax.Array:
+        theirs, convert = names[ours]
+        value = convert(*(np.asarray(tensors[name], np.float32) for name in theirs))
+        if value.shape != slots[ours].shape:
+            raise InputError(f"{theirs[0]}: got shape {value.shape}, but the config needs {slots[ours].shape}")
+        return jax.device_put(value)
+
+    with ThreadPoolExecutor(4) as pool:
+        return dict(zip(slots, pool.map(fill, slots), strict=True))

@@ -1,0 +1,88 @@
+"""Imports Mimi from its transformers-format safetensors."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from sonax.layers.transformer import StackConfig
+from sonax.layers.weights import Weights
+from sonax.models.mimi import Decoder, Half, MimiConfig
+from sonax.pretrained import names as maps
+from sonax.pretrained.loader import Names, Source, import_weights, require
+from sonax.pretrained.seanet import seanet_config
+
+
+def translate(raw: Mapping[str, Any], codebooks: int) -> MimiConfig:
+    heads = raw["num_attention_heads"]
+    require(raw, use_causal_conv=True, pad_mode="constant", num_semantic_quantizers=1, hidden_act="gelu")
+    require(raw, num_key_value_heads=heads, upsample_groups=raw["hidden_size"])
+    stack = StackConfig(
+        layers=raw["num_hidden_layers"],
+        width=raw["hidden_size"],
+        heads=heads,
+        hidden=raw["intermediate_size"],
+        head_width=raw["head_dim"],
+        norm="layer",
+        norm_bias=True,
+        norm_eps=raw["norm_eps"],
+        final_norm=False,
+        activation="gelu",
+        gated=False,
+        rope_base=raw.get("rope_parameters", raw)["rope_theta"],
+        window=raw["sliding_window"],
+        layer_scale=True,
+    )
+    return MimiConfig(
+        seanet=seanet_config(raw),
+        stack=stack,
+        rate=raw["sampling_rate"],
+        codebooks=codebooks,
+        codebook_size=raw["codebook_size"],
+        codebook_width=raw["codebook_dim"],
+    )
+
+
+def codebooks(config: MimiConfig) -> list[Source]:
+    """One source for each quantizer's (codebooks, size, width) vectors."""
+
+    def means(*parts: np.ndarray) -> np.ndarray:
+        return np.stack(parts[::2]) / np.maximum(np.stack(parts[1::2]), 1e-5)[..., None]
+
+    return [
+        Source(
+            tuple(
+                f"quantizer.{space}_residual_vector_quantizer.layers.{k}.codebook.{part}"
+                for k in range(count)
+                for part in ("embed_sum", "cluster_usage")
+            ),
+            means,
+        )
+        for space, count in config.spaces.items()
+    ]
+
+
+def load(half: Half, tensors: Mapping[str, np.ndarray]) -> Weights:
+    config, decoding = half.config, isinstance(half, Decoder)
+    side = "decoder" if decoding else "encoder"
+    names: Names = maps.seanet("seanet", side, half.seanet, tensors) | {
+        "downsample.kernel": Source(("downsample.conv.weight",), lambda w: w.T.reshape(-1, len(w))),
+        "upsample": Source(("upsample.conv.weight",), lambda w: w.T.reshape(2, 2, -1)),
+    }
+    for number, (space, vectors) in enumerate(zip(config.spaces, codebooks(config), strict=True)):
+        projection = f"quantizer.{space}_residual_vector_quantizer.{'output' if decoding else 'input'}_proj"
+        names |= maps.linear(f"projections.{number}", projection) | {f"quantizers.{number}.vectors": vectors}
+    for number in range(config.stack.layers):
+        here, there = f"stack.layers.{number}", f"{side}_transformer.layers.{number}"
+        names |= (
+            maps.norm(f"{here}.attention.norm", f"{there}.input_layernorm")
+            | maps.fused(f"{here}.attention.qkv", [f"{there}.self_attn.{p}_proj" for p in "qkv"], config.stack.heads)
+            | maps.linear(f"{here}.attention.out", f"{there}.self_attn.o_proj")
+            | maps.norm(f"{here}.mlp.norm", f"{there}.post_attention_layernorm")
+            | maps.linear(f"{here}.mlp.up", f"{there}.mlp.fc1")
+            | maps.linear(f"{here}.mlp.down", f"{there}.mlp.fc2")
+        )
+        names[f"{here}.attention_scale"] = Source((f"{there}.self_attn_layer_scale.scale",))
+        names[f"{here}.mlp_scale"] = Source((f"{there}.mlp_layer_scale.scale",))
+    other_half = "encoder|downsample" if decoding else "decoder|upsample"
+    return import_weights(half, names, tensors, unused=f"^({other_half}|quantizer)")
