@@ -16,6 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from sonax.audio import filterbanks
+from sonax.audio.wave import mono
 from sonax.errors import InputError, unknown
 
 PCM_SCALE = 32768
@@ -103,12 +104,12 @@ def fbank(samples: np.ndarray, rate: int) -> np.ndarray:
 
 
 def extract(config: FeatureConfig, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """Float32 (frames, width) features of each clip: floats in [-1, 1] at `config.rate`.
+    """Float32 (frames, width) features of each clip: floats in [-1, 1] or PCM, at `config.rate`.
 
-    Channels, on the second axis, are averaged. A clip too short for one frame is an error.
+    Channels are averaged. A clip too short for one frame is an error.
     Clips are laid end to end and cut into fixed blocks, so no length causes a compilation.
     """
-    clips = [_mono(config, clip) for clip in clips]
+    clips = [_samples(config, clip) for clip in clips]
     counts = [config.frames(len(clip)) for clip in clips]
     gap = math.ceil(config.window / config.stride) - 1  # frames that would straddle two clips
     starts = np.cumsum([0, *(count + gap for count in counts)])
@@ -141,20 +142,14 @@ def rescale(config: FeatureConfig, logs_TF: Any, xp: Any) -> Any:
     return (xp.maximum(bels_TF, xp.max(bels_TF, axis=(-2, -1), keepdims=True) - 8) + 4) / 4
 
 
-def _mono(config: FeatureConfig, clip: np.ndarray) -> np.ndarray:
-    clip = np.asarray(clip)
-    if clip.dtype.kind != "f":
-        raise InputError(f"audio must be floats in [-1, 1], not {clip.dtype}; divide 16-bit PCM by 32768")
-    if clip.ndim not in (1, 2):
-        raise InputError(f"audio must be (samples,) or (samples, channels), got shape {clip.shape}")
-    if not config.frames(len(clip)):
+def _samples(config: FeatureConfig, clip: np.ndarray) -> np.ndarray:
+    samples = mono(clip, config.rate).samples
+    if not config.frames(len(samples)):
         raise InputError(
-            f"audio of shape {clip.shape} is too short for one frame: "
+            f"{len(samples)} samples are too few for one frame: "
             f"the window is {config.window} samples at {config.rate} Hz"
         )
-    if not np.isfinite(clip).all():
-        raise InputError("audio holds NaN or infinite samples")
-    return clip.mean(axis=1) if clip.ndim == 2 else clip
+    return samples
 
 
 def _blocks(frames: int) -> Iterator[tuple[int, int]]:

@@ -41,6 +41,7 @@ class Plan:
 
     def __init__(self, examples: np.ndarray, lengths_NC: np.ndarray, lay_out: Callable[[int], Epoch]):
         self._examples = np.asarray(examples)
+        self._lengths_NC = lengths_NC
         self._epoch = functools.lru_cache(2)(lay_out)
         first = self._epoch(0)
         self.steps_per_epoch = len(first)
@@ -55,6 +56,18 @@ class Plan:
         grid, shape = self._epoch(epoch)[index]
         return Batch([self._examples[row[row != _EMPTY]] for row in grid], tuple(shape.tolist()), epoch)
 
+    def longest_first(self) -> "Plan":
+        """The same batches, with their rows in descending order of primary length."""
+
+        def ordered(grid: np.ndarray) -> np.ndarray:
+            lengths_R = self._lengths_NC[grid, 0].sum(1, where=grid != _EMPTY)
+            return grid[np.argsort(-lengths_R, kind="stable")]
+
+        def lay_out(epoch: int) -> Epoch:
+            return [(ordered(grid), shape) for grid, shape in self._epoch(epoch)]
+
+        return Plan(self._examples, self._lengths_NC, lay_out)
+
 
 def bucketed(
     examples: np.ndarray,
@@ -64,15 +77,18 @@ def bucketed(
     max_shapes: int = 8,
     row_multiple: int = 1,
     seed: int = 0,
+    shuffle: bool = True,
     sortagrad: bool = False,
+    padding_to: int = 1,
     groups: np.ndarray | None = None,
     alpha: float = 1.0,
 ) -> Plan:
     """One example a row, among others of similar length; every example once an epoch.
 
     A batch stays within `frames_per_batch`, padding included, unless `row_multiple` rows already exceed
-    it. With `sortagrad` the first epoch runs from short to long. With `groups`, a label per example,
-    and `alpha` below 1, small groups are repeated and large ones thinned: see `Mixture`.
+    it. Rows are at least `padding_to` long. Epochs run from short to long without `shuffle`, as does the
+    first with `sortagrad`. With `groups`, a label per example, and `alpha` below 1, small groups are
+    repeated and large ones thinned: see `Mixture`.
 
     >>> plan = bucketed(np.arange(4), np.array([[10], [50], [9], [48]]), frames_per_batch=100)
     >>> plan.shapes, plan.steps_per_epoch
@@ -83,20 +99,56 @@ def bucketed(
     )
     mixture = Mixture(lengths_NC, groups, alpha)
     order = np.argsort(mixture.bounds_MC[:, 0], kind="stable")
-    cuts = buckets.boundaries(mixture.bounds_MC[order, 0], frames_per_batch, max_shapes, row_multiple)
-    slots_by_bucket = np.split(order, cuts)
+    padded_M = np.maximum(mixture.bounds_MC[order, 0], padding_to)
+    slots_by_bucket = np.split(
+        order, buckets.boundaries(padded_M, frames_per_batch, max_shapes, row_multiple)
+    )
 
     def lay_out(epoch: int) -> Epoch:
         rng = np.random.default_rng([seed, epoch])
         drawn = mixture.draw(rng)
-        shuffle = epoch > 0 or not sortagrad
+        shuffled = shuffle and (epoch > 0 or not sortagrad)
         batches = []
         for slots in slots_by_bucket:
-            shape = mixture.bounds_MC[slots].max(0, initial=1)
+            shape = _shape(mixture.bounds_MC[slots], padding_to)
             steps, rows = buckets.divide(len(slots), shape[0], frames_per_batch, row_multiple)
-            members = drawn[rng.permutation(slots) if shuffle else slots]
+            members = drawn[rng.permutation(slots) if shuffled else slots]
             batches += [(_column(part, rows), shape) for part in np.array_split(members, steps)]
-        return [batches[i] for i in rng.permutation(len(batches))] if shuffle else batches
+        return [batches[i] for i in rng.permutation(len(batches))] if shuffled else batches
+
+    return Plan(examples, lengths_NC, lay_out)
+
+
+def consecutive(
+    examples: np.ndarray,
+    lengths: np.ndarray,
+    *,
+    batch_size: int,
+    row_multiple: int = 1,
+    seed: int = 0,
+    shuffle: bool = True,
+    sortagrad: bool = False,
+    padding_to: int = 1,
+    groups: np.ndarray | None = None,
+    alpha: float = 1.0,
+) -> Plan:
+    """DeepSpeech2's batches: `batch_size` examples in turn, then a short last batch. Options as `bucketed`.
+
+    Each batch is padded to its own longest example, so shapes are many and change with every shuffle:
+    `shapes` lists only the first epoch's. Compiled steps are better served by `bucketed`.
+    """
+    lengths_NC = _checked(examples, lengths, batch_size=batch_size, row_multiple=row_multiple)
+    mixture = Mixture(lengths_NC, groups, alpha)
+
+    def lay_out(epoch: int) -> Epoch:
+        rng = np.random.default_rng([seed, epoch])
+        drawn = mixture.draw(rng)
+        shuffled = shuffle and (epoch > 0 or not sortagrad)
+        members = rng.permutation(drawn) if shuffled else drawn[np.lexsort((drawn, lengths_NC[drawn, 0]))]
+        return [
+            (_column(part, len(part) + -len(part) % row_multiple), _shape(lengths_NC[part], padding_to))
+            for part in np.split(members, range(batch_size, len(members), batch_size))
+        ]
 
     return Plan(examples, lengths_NC, lay_out)
 
@@ -126,8 +178,7 @@ def packed(
     pack_N = packing.first_fit(lengths_NC[:, 0], capacity)
     steps, rows = buckets.divide(packing.with_slack(pack_N), capacity, frames_per_batch, row_multiple)
     pack_N = packing.balance(pack_N, lengths_NC, steps * rows, capacity, np.random.default_rng(seed))
-    shape = packing.loads(pack_N, lengths_NC, steps * rows).max(0, initial=1)
-    shape[0] = capacity
+    shape = _shape(packing.loads(pack_N, lengths_NC, steps * rows), capacity)
     grid = packing.grid(pack_N, steps * rows, _EMPTY)
 
     def lay_out(epoch: int) -> Epoch:
@@ -135,6 +186,12 @@ def packed(
         return [(part, shape) for part in np.split(grid[dealt], steps)]
 
     return Plan(examples, lengths_NC, lay_out)
+
+
+def _shape(lengths_NC: np.ndarray, least_primary: int) -> np.ndarray:
+    shape = lengths_NC.max(0, initial=1)
+    shape[0] = max(shape[0], least_primary)
+    return shape
 
 
 def _column(members: np.ndarray, rows: int) -> np.ndarray:
