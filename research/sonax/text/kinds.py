@@ -13,6 +13,12 @@ from sonax.text.tokenizer import FORMAT, KIND_FILE, Tokenizer
 KINDS = {
     "characters": "sonax.text.spelling:SpellingTokenizer",
     "phonemes": "sonax.text.spelling:PhonemeTokenizer",
+    "charfile": "sonax.text.charfile:CharfileTokenizer",
+    "sentencepiece": "sonax.text.pieces:SentencePieceTokenizer",
+    "t5": "sonax.text.t5:T5Tokenizer",
+    "bpe": "sonax.text.bpe:BpeTokenizer",
+    "lyrics": "sonax.text.lyrics:LyricsTokenizer",
+    "clip": "sonax.text.clip:ClipTokenizer",
 }
 
 
@@ -21,7 +27,7 @@ def build_tokenizer(
 ) -> Tokenizer:
     """Reads the vocabulary that `config` names, or if it names none makes one from `texts`.
 
-    `symbols` are extra whole tokens such as `<lang:de>`. Only `token_id` yields them, never `encode`.
+    `symbols` are extra whole tokens such as `<lang:de>`, which `token_id` looks up.
     A vocabulary that is read must already hold them. A saved tokenizer's folder is a valid `config.vocab`.
 
     >>> build_tokenizer(TextConfig(kind="characters"), ["a cab"]).encode("Cab")

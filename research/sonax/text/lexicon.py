@@ -73,7 +73,7 @@ def _derivations(word: str) -> Iterator[Phonemes]:
         rest = word.removeprefix(prefix)
         if rest != word and len(rest) >= _SHORTEST_COMPOUND_PART and (stem := pronounce(rest)):
             yield (*sound.split(), *stem)
-    for cut in range(len(word) - _SHORTEST_COMPOUND_PART, _SHORTEST_COMPOUND_PART - 1, -1):
+    for cut in range(_SHORTEST_COMPOUND_PART, len(word) - _SHORTEST_COMPOUND_PART + 1):
         if (first := lookup(word[:cut])) and (second := lookup(word[cut:])):
             yield (*first, *(phoneme.replace("1", "2") for phoneme in second))
 

@@ -1,5 +1,6 @@
 """Rewrites text as it is said aloud."""
 
+import functools
 import unicodedata
 from collections.abc import Callable
 
@@ -55,9 +56,15 @@ def normalise(text: str, language: str = "en") -> str:
     if language != "en":
         return text
     text = _unaccented(text)
-    for pattern, replacement in _RULES:
-        text = pattern.sub(replacement, text)
+    for rule in _RULES:
+        text = rule(text)
     return " ".join(text.split())
+
+
+def spaced(match: regex.Match, words: str) -> str:
+    """Pads the `words` that replace `match` on each side where a letter or digit would touch them."""
+    text, (start, end) = match.string, match.span()
+    return " " * text[start - 1 : start].isalnum() + words + " " * text[end : end + 1].isalnum()
 
 
 def _unaccented(text: str) -> str:
@@ -130,21 +137,10 @@ def _acronym(match: regex.Match) -> str:
     return match[0] if lexicon.pronounce(match[0].lower()) else _letters(match[0])
 
 
-Replacement = Callable[[regex.Match], str]
-
-
-def _rule(pattern: str, say: Replacement | str) -> tuple[regex.Pattern, Replacement | str]:
-    """A rewrite rule. Words made by a function are kept apart from letters and digits beside them."""
-
-    def spaced(match: regex.Match) -> str:
-        assert callable(say)
-        before, after = (
-            match.string[match.start() - 1 : match.start()],
-            match.string[match.end() : match.end() + 1],
-        )
-        return " " * before.isalnum() + say(match) + " " * after.isalnum()
-
-    return regex.compile(pattern), spaced if callable(say) else say
+def _rule(pattern: str, say: Callable[[regex.Match], str] | str) -> Callable[[str], str]:
+    """Replaces each match with a fixed string, or with the words that a function makes of it."""
+    replacement = say if isinstance(say, str) else lambda match: spaced(match, say(match))
+    return functools.partial(regex.compile(pattern).sub, replacement)
 
 
 def _any(names: dict[str, str]) -> str:

@@ -16,12 +16,12 @@ from sonax.text import lexicon
 from sonax.text.config import TextConfig
 from sonax.text.normalise import normalise
 from sonax.text.tokenizer import Tokenizer
+from sonax.text.vocabulary import training_texts
 
 BOUNDARY, SPACE = "<boundary>", " "
 _FILE = "symbols.json"
 _WORD = regex.compile(r"([\p{L}\p{M}\p{N}]+(?:['\u200c\u200d][\p{L}\p{M}\p{N}]+)*)")
 _OTHER_STRESSES = {"0": "21", "1": "20", "2": "10"}
-# Names and loans put many foreign words in CMUdict, but English prose has over 95% of its words there.
 _ENGLISH_SHARE = 0.85
 
 
@@ -66,12 +66,10 @@ class SpellingTokenizer(Tokenizer):
     def build(cls, config: TextConfig, texts: Iterable[str], symbols: Sequence[str]) -> Self:
         if config.vocab:
             raise InputError(f"{config.vocab}: a {cls.kind} vocabulary must be a saved tokenizer's folder")
-        texts = set(texts)
+        texts = set(training_texts(texts))
         language = _settle_language(texts) if config.language == "auto" else config.language
         chunks = {chunk for text in texts for chunk in _chunks(text, language)}
         seen = {symbol for chunk in chunks for symbol in (*chunk, *cls._pronounce(chunk, language))}
-        if not seen:
-            raise InputError(f"there is no text to make a {cls.kind} vocabulary from")
         return cls(list(dict.fromkeys([BOUNDARY, SPACE, *symbols, *sorted(seen)])), language)
 
     @classmethod
@@ -171,14 +169,21 @@ def _chunks(text: str, language: str) -> list[str]:
 
 
 def _settle_language(texts: Iterable[str]) -> str:
-    """Gives "en" if nearly all words are in CMUdict, else "und", the code for an undetermined language."""
+    """Gives "en" if nearly all words are in CMUdict, else "und", the code for an undetermined language.
+
+    Words count by their length, since names and loans put the short words of many languages in CMUdict.
+    """
     words = (word for text in texts for word in _chunks(text, "und")[1::2])
     counts = collections.Counter(word for word in words if not word[0].isdigit())
-    known = sum(count for word, count in counts.items() if lexicon.lookup(word))
-    if known >= _ENGLISH_SHARE * counts.total():
+    letters = {word: count * len(word) for word, count in counts.items()}
+    known, total = (
+        sum(count for word, count in letters.items() if lexicon.lookup(word)),
+        sum(letters.values()),
+    )
+    if known >= _ENGLISH_SHARE * total:
         return "en"
     log.warning(
-        f"Only {known / counts.total():.0%} of the corpus's words are English, so texts are spelled in "
+        f"Only {known / total:.0%} of the corpus is English words, so texts are spelled in "
         "letters, with numbers and abbreviations as written. Set text.language to choose yourself."
     )
     return "und"

@@ -62,9 +62,7 @@ class Tokenizer(abc.ABC):
 
     def save(self, folder: PathLike) -> None:
         """Writes all that `load_tokenizer` needs, so the folder can be moved."""
-        for name, content in self.files().items():
-            with atomic(Path(folder, name)) as scratch:
-                scratch.write_bytes(content)
+        write_files({Path(folder, name): content for name, content in self.files().items()})
         write_json(Path(folder, KIND_FILE), {"format": FORMAT, "kind": self.kind})
 
     @functools.cached_property
@@ -74,3 +72,22 @@ class Tokenizer(abc.ABC):
         for _, content in sorted(self.files().items()):
             digest.update(content)
         return digest.hexdigest()[:16]
+
+
+def write_files(contents: dict[Path, bytes]) -> None:
+    for path, content in contents.items():
+        with atomic(path) as scratch:
+            scratch.write_bytes(content)
+
+
+def checked(text: str) -> str:
+    """Returns `text` unless it holds a lone surrogate, which native tokenizers fail on obscurely."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        row = text.count("\n", 0, error.start)
+        line = text.split("\n")[row]
+        raise InputError(
+            f"line {row + 1} of the text, {line[:80]!r}, holds the lone surrogate {text[error.start]!r}"
+        ) from None
+    return text

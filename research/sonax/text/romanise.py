@@ -1,0 +1,48 @@
+"""Chinese, Japanese and Korean in Latin letters, through the packages of the `cjk` extra."""
+
+import functools
+from typing import Any
+
+import regex
+
+from sonax.text.normalise import spaced
+
+NATIVE_SCRIPT = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ーｰﾞﾟ]+")
+
+
+def romanise(text: str, language: str) -> str:
+    """Gives tone-numbered pinyin for "zh", Hepburn for "ja" and the Revised Romanization for "ko".
+
+    Other languages and scripts pass unchanged. Raises `ImportError` if a package that is needed is missing.
+    """
+    if language not in _ROMANISERS:
+        return text
+    return NATIVE_SCRIPT.sub(lambda run: spaced(run, _ROMANISERS[language](run[0])), text)
+
+
+def _pinyin(text: str) -> str:
+    import pypinyin
+
+    return " ".join(pypinyin.lazy_pinyin(text, style=pypinyin.Style.TONE3, neutral_tone_with_five=True))
+
+
+def _romaji(text: str) -> str:
+    return _japanese_analyser().romaji(text, capitalize=False)
+
+
+@functools.cache
+def _japanese_analyser() -> Any:
+    import cutlet
+    import unidic_lite
+
+    dictionary = f'-d "{unidic_lite.DICDIR}"'
+    return cutlet.Cutlet(use_foreign_spelling=False, ensure_ascii=False, mecab_args=dictionary)
+
+
+def _romaja(text: str) -> str:
+    import koroman
+
+    return koroman.romanize(text)
+
+
+_ROMANISERS = {"zh": _pinyin, "ja": _romaji, "ko": _romaja}
