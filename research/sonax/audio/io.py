@@ -254,10 +254,10 @@ def _frames(container: Any, stream: Any) -> Iterator[Any]:
     is_mp3, packets = stream.codec_context.name.startswith("mp3"), 0
     for packet in container.demux(stream):
         if is_mp3 and packet.size:
-            header = bytes(packet)[:3]
-            if header.startswith((b"TAG", b"APE", b"LYR")):  # tags after the last frame
+            content = bytes(packet)
+            if content.startswith((b"TAG", b"APE", b"LYR", b"ID3")) or not any(content):  # tags or padding
                 continue
-            if packet.size < _mp3_frame_bytes(header, stream.rate):
+            if packet.size < _mp3_frame_bytes(content, stream.rate):
                 raise _damaged("the last MP3 frame is cut short")
         packets += packet.size > 0
         yield from packet.decode()

@@ -8,6 +8,8 @@ from sonax.audio.wave import Audio
 
 FRAMES_PER_SECOND = 100
 """The frame rate of stored fairseq features."""
+DUPLICATE = "duplicate id"
+"""How the reason of a repeated row begins."""
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from sonax.corpus.readers import jsonl, kaldi, lhotse, librispeech, ljspeech, sidecar, tabular, tfds
 from sonax.corpus.readers.fields import Item, split_in
-from sonax.corpus.readers.paths import is_audio, listing, stem_of, walk
-from sonax.corpus.rows import AudioRef, Rejected, Row
+from sonax.corpus.readers.paths import ARCHIVES, is_audio, listing, stem_of, walk
+from sonax.corpus.rows import DUPLICATE, AudioRef, Rejected, Row
 from sonax.errors import InputError
 from sonax.files import PathLike
 
@@ -51,6 +51,8 @@ def read(source: PathLike) -> Iterator[Row | Rejected]:
 
 
 def _read_file(path: Path) -> Iterator[Item]:
+    if path.name.lower().endswith(ARCHIVES):
+        raise InputError(f"{path} is an archive; unpack it and give the folder")
     if is_audio(path):
         return _SIDECAR.read(path)
     for kind in FORMATS:
@@ -85,6 +87,8 @@ def _manifests(root: Path, formats: Iterable[Format]) -> Iterator[tuple[Format, 
     for files, subfolders in walk(root):
         for kind in formats:
             if manifests := kind.find(files):
+                # A list of everything comes after the splits drawn from it, so that their rows stand.
+                manifests.sort(key=lambda manifest: not split_in(manifest.name) and kind is not _SIDECAR)
                 yield from ((kind, manifest) for manifest in manifests)
                 if kind is not _SIDECAR:
                     subfolders.clear()
@@ -113,7 +117,7 @@ def _unique(source: str, items: Iterable[Item]) -> Iterator[Item]:
         elif item.id in first and item.language not in ("", first[item.id][1]):
             item.id += f"-{item.language}"  # one utterance, translated into another language
         if item.id in first:
-            yield Rejected(item.id, item.origin, f"duplicate id, first used at {first[item.id][0]}")
+            yield Rejected(item.id, item.origin, f"{DUPLICATE}, first used at {first[item.id][0]}")
         else:
             first[item.id] = item.origin, item.language
             yield item

@@ -75,7 +75,7 @@ def find_config(folder: Path) -> Path | None:
 
 
 def read_config(path: Path) -> FairseqConfig:
-    """Paths start from the file's folder. One that is absent, as after a move, is looked for there by name."""
+    """Paths start from the file's folder. A missing one, as after a move, is sought there by name."""
     text = "".join(line for _, line in lines.lines(path))
     with naming(path):
         try:

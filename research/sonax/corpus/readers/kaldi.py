@@ -8,7 +8,7 @@ from pathlib import Path
 from sonax.corpus.readers import lines
 from sonax.corpus.readers.fields import Item, make_row, reject
 from sonax.corpus.readers.paths import COMMAND_REFUSAL, Locator
-from sonax.corpus.rows import Rejected
+from sonax.corpus.rows import DUPLICATE, Rejected
 from sonax.errors import InputError
 
 _Table = dict[str, tuple[str, str]]  # key: (origin, value)
@@ -70,7 +70,7 @@ def _table(path: Path) -> Generator[Rejected, None, _Table]:
     table: _Table = {}
     for origin, key, value in lines.keyed(path) if path.exists() else ():
         if key in table:
-            yield Rejected(key, origin, f"duplicate id, first used at {table[key][0]}")
+            yield Rejected(key, origin, f"{DUPLICATE}, first used at {table[key][0]}")
         else:
             table[key] = origin, value
     return table

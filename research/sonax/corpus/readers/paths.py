@@ -10,7 +10,7 @@ from sonax.errors import InputError
 AUDIO_SUFFIXES = frozenset(
     {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".m4a", ".aac", ".webm", ".aif", ".aiff", ".sph"}
 )
-
+ARCHIVES = (".tar.gz", ".tgz", ".tar.bz2", ".tar", ".zip")
 COMMAND_REFUSAL = "the audio is a shell command, which is never run; save its output and list that file"
 
 _PARENTS = 3
@@ -48,7 +48,7 @@ class Locator:
 def stem_of(path: str) -> str:
     """The file's name without folder or suffix."""
     name = path.replace("\\", "/").rpartition("/")[2]
-    return name.rpartition(".")[0] or name
+    return name.rpartition(".")[0] or name or path
 
 
 def is_audio(path: Path) -> bool:

@@ -10,17 +10,19 @@ from sonax.corpus.readers.paths import Locator
 from sonax.corpus.rows import Rejected
 from sonax.errors import InputError
 
+_COMMON_VOICE_POOLS = ("validated.tsv", "invalidated.tsv", "other.tsv")
 _COMMON_VOICE_SPLITS = ("train.tsv", "dev.tsv", "test.tsv")
 _QUOTED_BY_SPREADSHEET = re.compile(r'"([^"]*(?:""[^"]*)+)"')
 
 
 def find(files: list[Path]) -> list[Path]:
+    """Of Common Voice's overlapping tables, only the splits, or else the validated clips."""
     tables = [
         p for p in files if lines.suffix(p) in (".csv", ".tsv") and table.find_header(p, "audio", "text")
     ]
-    if validated := [path for path in tables if path.name == "validated.tsv"]:
-        # Common Voice: the splits are drawn from the validated clips, and the other tables are unchecked.
-        return [path for path in tables if path.name in _COMMON_VOICE_SPLITS] or validated
+    if any(path.name in _COMMON_VOICE_POOLS for path in tables):
+        splits = [path for path in tables if path.name in _COMMON_VOICE_SPLITS]
+        return splits or [path for path in tables if path.name == "validated.tsv"] or tables
     return tables
 
 

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from sonax import runtime
 from sonax.audio.wave import mono
 from sonax.corpus.readers.fields import Item, split_in
-from sonax.corpus.readers.paths import listing, stem_of
+from sonax.corpus.readers.paths import ARCHIVES, listing, stem_of
 from sonax.corpus.rows import Rejected, Row
 from sonax.errors import InputError, unknown
 from sonax.progress import log
@@ -23,7 +24,6 @@ MANUAL_DIR = "TFDS_MANUAL_DIR"
 
 _SOURCE = re.compile(r"tfds:(?P<name>(?P<dataset>\w+)(?:/[\w.-]+)?)(?:@(?P<split>[\w.-]+))?")
 _TEXT_KEYS = ("text_normalized", "text", "sentence", "label")
-_ARCHIVES = (".tar.gz", ".tgz", ".tar.bz2", ".tar", ".zip")
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
@@ -68,7 +68,7 @@ def read(source: str) -> Iterator[Item]:
 def _import_tfds() -> Any:
     """TFDS, kept from probing Google Cloud, and TensorFlow, kept off the GPU."""
     os.environ["NO_GCE_CHECK"] = "true"
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    runtime.quiet()
     import tensorflow as tf
     import tensorflow_datasets as tfds
 
@@ -107,7 +107,7 @@ def _prepared(tfds: Any, builder: Any, name: str) -> Any:
 
 def _local_archives(tfds: Any, folder: Path, registered: dict[str, Any]) -> dict[str, Any]:
     """Each URL's stand-in: the file of its name or, for a dataset of one URL, the folder's only archive."""
-    archives = [path for path in listing(folder) if path.name.endswith(_ARCHIVES)]
+    archives = [path for path in listing(folder) if path.name.endswith(ARCHIVES)]
     found = {}
     for url, info in registered.items():
         path = folder / info.filename

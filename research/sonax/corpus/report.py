@@ -1,0 +1,143 @@
+"""What a corpus holds and what is wrong with it, as `report.json` and `report.html`."""
+
+import array
+import collections
+import dataclasses
+import operator
+import sys
+from collections.abc import Iterable, Mapping, Sequence, Sized
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import regex
+
+from sonax import files, pages
+from sonax.audio.wave import Audio
+from sonax.corpus.rows import DUPLICATE, Clip, Rejected
+
+CLIPPED_SHARE = 0.001
+SILENT_SHARE = 0.7
+
+_FULL_SCALE = 0.99
+_FINDINGS = {  # list in the report: (the fact, the value it must exceed, the other facts to show)
+    "clipped": ("clipping", CLIPPED_SHARE, ()),
+    "silent": ("silence", SILENT_SHARE, ()),
+    "with_unknown_tokens": ("unknown_tokens", 0, ("text",)),
+    "too_long_for_ctc": ("too_long_for_ctc", 0, ("text", "seconds")),
+}
+
+Facts = Mapping[str, Any]
+
+
+def measure(clip: Clip) -> dict[str, Any]:
+    """A clip's facts, to be taken before any levelling.
+
+    `clipping` is the share of samples at full scale. `silence` is the share of 20 ms frames that are
+    40 dB below the loudest or below -70 dBFS. Both are None for stored features.
+    """
+    row, audio = clip.row, clip.audio
+    return {
+        "id": row.id,
+        "origin": row.origin,
+        "text": row.text,
+        "speaker": row.speaker,
+        "seconds": round(clip.seconds, 4),
+        "clipping": audio and round(float(np.mean(np.abs(audio.samples) >= _FULL_SCALE)), 5),
+        "silence": audio and round(_silence(audio), 3),
+    }
+
+
+def write_report(
+    folder: Path,
+    facts: Iterable[Facts],
+    rejected: Iterable[Rejected],
+    samples: Sequence[tuple[str, np.ndarray]],
+    plan: Mapping[str, Any],
+) -> dict[str, Any]:
+    """Writes both files and returns what the JSON holds.
+
+    `facts` come from `measure`, with any of `split`, `tokens` and `unknown_tokens` (counts) and
+    `too_long_for_ctc` added; they are read once, before `rejected`. `samples` are titled (frames, bins)
+    spectrograms. `plan` may hold `padding_share`, and `shapes` as a list or a count.
+    """
+    report = _summarise(facts)
+    shapes = plan.get("shapes")
+    report["padding_share"] = plan.get("padding_share")
+    report["shapes"] = len(shapes) if isinstance(shapes, Sized) else shapes
+    report["rejected"] = [dataclasses.asdict(item) for item in rejected]
+    report["duplicate_ids"] = sorted(
+        {r["id"] for r in report["rejected"] if r["reason"].startswith(DUPLICATE)}
+    )
+    page = pages.render(
+        "corpus.html",
+        report=report,
+        histogram=report["seconds"] and _histogram(**report["seconds"]["histogram"]),
+        spectrograms=[(title, pages.spectrogram_uri(logs_TF)) for title, logs_TF in samples],
+    )
+    files.write_json(folder / "report.json", report)
+    files.write_text(folder / "report.html", page)
+    return report
+
+
+def _silence(audio: Audio) -> float:
+    size = min(audio.rate // 50, len(audio.samples))
+    frames_TW = audio.samples[: len(audio.samples) // size * size].reshape(-1, size)
+    power_T = frames_TW.var(axis=1)  # a constant offset is silent too
+    return float(np.mean(power_T < max(power_T.max() * 1e-4, 1e-7)))
+
+
+def _summarise(facts: Iterable[Facts]) -> dict[str, Any]:
+    by_split: dict[str, array.array] = collections.defaultdict(lambda: array.array("d"))
+    by_speaker: dict[str, array.array] = collections.defaultdict(lambda: array.array("d"))
+    findings: dict[str, list[dict[str, Any]]] = {name: [] for name in _FINDINGS}
+    first_split: dict[int, str] = {}
+    shared: dict[int, dict[str, Any]] = {}
+    tokens = unknown_tokens = 0
+    for fact in facts:
+        split = sys.intern(fact.get("split") or "train")
+        by_split[split].append(fact["seconds"])
+        if fact["speaker"]:
+            by_speaker[fact["speaker"]].append(fact["seconds"])
+        tokens += int(fact.get("tokens") or 0)
+        unknown_tokens += int(fact.get("unknown_tokens") or 0)
+        for name, (key, limit, others) in _FINDINGS.items():
+            if (fact.get(key) or 0) > limit:
+                findings[name].append({shown: fact[shown] for shown in ("id", "origin", *others, key)})
+        words = hash(tuple(regex.findall(r"\w+", fact["text"].casefold())))
+        if (first := first_split.setdefault(words, split)) != split:
+            entry = shared.setdefault(words, {"text": fact["text"], "splits": [first]})
+            entry["splits"] = sorted({*entry["splits"], split})
+    seconds = np.concatenate([[], *by_split.values()])
+    return {
+        "clips": len(seconds),
+        "hours": round(float(seconds.sum()) / 3600, 4),
+        "seconds": _distribution(seconds) if len(seconds) else None,
+        "splits": _totals(by_split),
+        "speakers": _totals(by_speaker),
+        "unknown_token_rate": unknown_tokens / tokens if tokens else None,
+        "shared_texts": list(shared.values()),
+        **{
+            name: sorted(findings[name], key=operator.itemgetter(key), reverse=True)
+            for name, (key, *_) in _FINDINGS.items()
+        },
+    }
+
+
+def _totals(groups: Mapping[str, Sequence[float]]) -> list[dict[str, Any]]:
+    largest_first = sorted(groups.items(), key=lambda group: -sum(group[1]))
+    return [{"name": name, "clips": len(s), "hours": round(sum(s) / 3600, 4)} for name, s in largest_first]
+
+
+def _distribution(seconds: np.ndarray) -> dict[str, Any]:
+    counts, edges = np.histogram(seconds, bins=40, range=(0, seconds.max()))
+    low, median, high = np.percentile(seconds, [0, 50, 100]).round(2).tolist()
+    histogram = {"counts": counts.tolist(), "edges": edges.round(4).tolist()}
+    return {"min": low, "median": median, "max": high, "histogram": histogram}
+
+
+def _histogram(counts: list[int], edges: list[float]) -> str:
+    axes = pages.chart("seconds", "clips")
+    axes.bar(edges[:-1], counts, np.diff(edges), align="edge", color=pages.INK, edgecolor="white")
+    axes.locator_params(axis="y", integer=True)
+    return pages.figure_uri(axes.figure)

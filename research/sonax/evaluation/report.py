@@ -1,0 +1,83 @@
+"""An evaluation on disk: `summary.json`, `utterances.jsonl` and a self-contained `index.html`."""
+
+import difflib
+import heapq
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from sonax import files, pages
+from sonax.audio.wave import Audio
+from sonax.evaluation import metrics
+from sonax.evaluation.scoreboard import KEPT_FIRST, KEPT_SECONDS, Utterance
+
+SHOWN = 100
+"""How many of the worst utterances the page shows, whatever the size of the corpus."""
+
+_SHOWN_CHARACTERS = 1500
+_PLAYER_RATE = 24_000
+
+
+def write_evaluation(
+    folder: files.PathLike, summary: Mapping[str, Any], utterances: Iterable[Utterance]
+) -> Path:
+    """Writes a `Scoreboard`'s results and returns the page's path.
+
+    Strings and numbers added to the summary, such as the model's name, are shown under the title.
+    """
+    folder = Path(folder)
+    first: list[Utterance] = []
+    with files.atomic(folder / "utterances.jsonl") as scratch, scratch.open("w", encoding="utf-8") as file:
+
+        def written() -> Iterator[Utterance]:
+            for utterance in utterances:
+                file.write(json.dumps(utterance.row, ensure_ascii=False) + "\n")
+                if len(first) < KEPT_FIRST:
+                    first.append(utterance)
+                yield utterance
+
+        worst = heapq.nlargest(SHOWN, written(), key=lambda utterance: utterance.badness)
+    files.write_json(folder / "summary.json", summary)
+    shown = {utterance.row["id"] for utterance in worst}
+    page = pages.render(
+        "evaluation.html",
+        summary=summary,
+        seconds=KEPT_SECONDS,
+        worst=[_card(utterance) for utterance in worst],
+        first=[_card(utterance) for utterance in first if utterance.row["id"] not in shown],
+    )
+    files.write_text(folder / "index.html", page)
+    return folder / "index.html"
+
+
+def _card(utterance: Utterance) -> dict[str, Any]:
+    row = utterance.row
+    systems = [
+        {
+            "name": name,
+            "scores": row["scores"].get(name, {}),
+            "words": _marked(row["reference"], row["hypotheses"][name])
+            if name in row["hypotheses"]
+            else None,
+            "player": _player(utterance.audio[name]) if name in utterance.audio else None,
+        }
+        for name in dict.fromkeys([*row["hypotheses"], *utterance.audio, *row["scores"]])
+    ]
+    return row | {"reference": row["reference"][:_SHOWN_CHARACTERS], "systems": systems}
+
+
+def _marked(reference: str, hypothesis: str) -> list[tuple[str, bool]]:
+    """The words of the hypothesis, each with whether it departs from the reference."""
+    said, heard = (text[:_SHOWN_CHARACTERS].split() for text in (reference, hypothesis))
+    plain_said, plain_heard = ([metrics.basic(word) for word in words] for words in (said, heard))
+    edits = difflib.SequenceMatcher(None, plain_said, plain_heard, autojunk=False).get_opcodes()
+    return [(word, tag != "equal") for tag, _, _, start, end in edits for word in heard[start:end]]
+
+
+def _player(audio: Audio) -> dict[str, str] | None:
+    logs_TF = metrics.log_mel(audio)
+    if not len(logs_TF):
+        return None
+    sound = pages.data_uri("audio/mpeg", audio.resample(_PLAYER_RATE).encode(".mp3"))
+    return {"sound": sound, "picture": pages.spectrogram_uri(logs_TF)}

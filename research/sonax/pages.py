@@ -1,0 +1,59 @@
+"""Self-contained HTML pages: every picture and sound is a data URI, and all text is escaped."""
+
+import base64
+import io
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+INK = "#3567a8"
+_SPECTROGRAM_COLUMNS = 1000
+
+
+def render(template: str, **values: Any) -> str:
+    """Fills a template of `sonax/templates`."""
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("sonax"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"thousands": "{:,}".format, "percent": "{:.1%}".format}
+    return environment.get_template(template).render(values)
+
+
+def data_uri(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def chart(x_label: str, y_label: str) -> "Axes":
+    """Empty axes in the pages' style. They need no display and leave pyplot's state alone."""
+    from matplotlib.figure import Figure
+
+    axes = Figure(figsize=(9, 2.6), dpi=120, layout="constrained").subplots()
+    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def figure_uri(figure: Any) -> str:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png")
+    return data_uri("image/png", buffer.getvalue())
+
+
+def spectrogram_uri(logs_TF: np.ndarray) -> str:
+    """A picture of log features, with time running right and frequency up. Long ones are thinned."""
+    from matplotlib import image
+
+    logs_TF = np.asarray(logs_TF[:: len(logs_TF) // _SPECTROGRAM_COLUMNS + 1], np.float32)
+    buffer = io.BytesIO()
+    low = np.percentile(logs_TF, 2)  # digital silence would wash out the rest
+    image.imsave(buffer, logs_TF.T, vmin=low, cmap="magma", origin="lower", format="jpeg")
+    return data_uri("image/jpeg", buffer.getvalue())

@@ -1,0 +1,45 @@
+import tarfile
+
+import numpy as np
+import pytest
+import soundfile
+
+from sonax import corpus
+from sonax.corpus.readers import tfds as reader
+from sonax.errors import InputError
+
+
+@pytest.fixture(autouse=True)
+def offline(tmp_path, monkeypatch):
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "built"))
+    monkeypatch.setenv("TFDS_MANUAL_DIR", str(tmp_path))
+    manager = reader._import_tfds().download.DownloadManager
+    monkeypatch.setattr(manager, "_download", lambda *_: pytest.fail("tried to download"))
+
+
+def test_spoken_digit_is_built_from_a_local_archive(tmp_path, capsys):
+    with tarfile.open(tmp_path / "digits.tar.gz", "w:gz") as archive:
+        for name in "7_ann_0", "0_bo_12":
+            soundfile.write(tmp_path / "clip.wav", np.full(800, -16384, np.int16), 8000)
+            archive.add(tmp_path / "clip.wav", f"free-spoken-digit-dataset-1.0.9/recordings/{name}.wav")
+    clips = sorted(corpus.load(corpus.read("tfds:spoken_digit")), key=lambda clip: clip.row.id)
+    assert [(c.row.id, c.row.text, c.row.speaker, c.row.split, c.seconds) for c in clips] == [
+        ("0_bo_12", "zero", "bo", "", 0.1),
+        ("7_ann_0", "seven", "ann", "", 0.1),
+    ]
+    assert set(clips[0].audio.samples) == {-0.5}
+    assert capsys.readouterr().out == ""
+    assert not list(tmp_path.glob("built/spoken_digit/*/dataset_info.json"))
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("tfds:spoken_digit", "lacks .*tar.gz"),
+        ("tfds:mnist", "lacks audio"),
+        ("tfds:huggingface:x", "write tfds:NAME"),
+    ],
+)
+def test_refusals(source, cause):
+    with pytest.raises(InputError, match=cause):
+        list(corpus.read(source))

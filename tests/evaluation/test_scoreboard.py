@@ -1,0 +1,78 @@
+import json
+
+import jiwer
+import numpy as np
+import pytest
+import sacrebleu
+
+from sonax.audio.wave import Audio
+from sonax.errors import InputError
+from sonax.evaluation.report import write_evaluation
+from sonax.evaluation.scoreboard import RECONSTRUCTION, Scoreboard
+
+SAID = ["the cat sat on the mat", "a dog barked at the moon all night", "yes", "rain fell on the tin roof"]
+HEARD = ["the cat sat on a mat", "a dog barked at the moon", "", "the rain fell on the tin roof"]
+NOISE = Audio(np.random.default_rng(0).normal(0, 0.1, 8000).astype(np.float32), 8000)
+
+
+def test_corpus_scores_equal_the_libraries():
+    board = Scoreboard(["wer", "cer", "bleu", "chrf"])
+    for number, (said, heard) in enumerate(zip(SAID, HEARD, strict=True)):
+        board.add(str(number), said, {"model": heard}, stop_reason="end" if heard else "length")
+    summary, bleu = board.summary(), sacrebleu.BLEU()
+    expected = {
+        "wer": 100 * 5 / 21,
+        "cer": 100 * jiwer.cer(SAID, HEARD),
+        "bleu": bleu.corpus_score(HEARD, [SAID]).score,
+        "chrf": sacrebleu.corpus_chrf(HEARD, [SAID]).score,
+    }
+    for name, result in summary["systems"]["model"].items():
+        assert result["value"] == pytest.approx(expected.pop(name), abs=1e-3)
+        assert result["interval"][0] < result["value"] < result["interval"][1]
+    assert not expected
+    assert summary["metrics"]["bleu"]["signature"] == str(bleu.get_signature())
+    assert summary["stop_reasons"] == {"end": 3, "length": 1}
+
+
+def test_words_heard_in_a_wordless_reference_are_errors():
+    board = Scoreboard()
+    board.add("a", "...", {"model": "oh"})
+    board.add("b", "One two.", {"model": "one two"})
+    assert board.summary()["systems"]["model"]["wer"]["value"] == 50
+
+
+def test_every_utterance_is_scored_once():
+    board = Scoreboard()
+    board.reject("z", "m:1", "no such file")
+    with pytest.raises(InputError, match="m:1: no such file"):
+        board.summary()
+    board.add("a", "x", {"model": "x"})
+    with pytest.raises(InputError, match="twice"):
+        board.add("a", "x", {"model": "x"})
+
+
+def test_a_clip_too_short_for_stoi_is_not_counted(tmp_path):
+    board, short = Scoreboard(RECONSTRUCTION), Audio(NOISE.samples[:800], 8000)
+    for name, audio in ("short", short), ("long", NOISE):
+        board.add(name, audio={"recording": audio, "codec": audio})
+    results = board.summary()["systems"]["codec"]
+    assert [(r["value"], r["utterances"]) for r in results.values()] == [(1, 1), (0, 2)]
+    assert write_evaluation(tmp_path, board.summary(), board.utterances()).read_text().count("<audio") == 4
+
+
+def test_the_page_is_bounded_escaped_and_worst_first(tmp_path):
+    board, blip = Scoreboard(), Audio(NOISE.samples[:400], 8000)
+    for number in range(150):
+        hypotheses = {"model": "<script> " + "no " * number, "recording": "no " * (150 - number)}
+        board.add(f"../u{number}", "<script>", hypotheses, audio={"model": blip})
+    kept = [number for number, utterance in enumerate(board.utterances()) if utterance.audio]
+    assert kept == [*range(5), *range(130, 150)]
+
+    page = write_evaluation(tmp_path / "out", board.summary(), board.utterances()).read_text()
+    assert "<script" not in page and "&lt;script&gt;" in page
+    assert (page.count('class="card"'), page.count("<audio")) == (105, 25)
+    assert page.index("../u149") < page.index("../u148") < page.index("../u50")
+    rows = map(json.loads, (tmp_path / "out/utterances.jsonl").read_text().splitlines())
+    assert [row["scores"]["model"]["wer"] for row in rows] == [100 * number for number in range(150)]
+    assert json.loads((tmp_path / "out/summary.json").read_text())["utterances"] == 150
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
