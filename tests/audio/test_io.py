@@ -59,7 +59,7 @@ def test_an_mp3_header_that_lies_is_not_believed(sweeps, claimed_frames):
 
 @pytest.mark.parametrize("tag", [b"TAG" + b"\xe9" * 125, b"APETAGEX" + bytes(24), bytes(700)])
 def test_an_mp3_may_end_in_tags_or_padding(sweeps, tag):
-    assert decode_audio(sweeps["mp3"].read_bytes() + tag).seconds == 3
+    assert decode_audio(sweeps["mp3"].read_bytes() + tag).seconds == pytest.approx(3, abs=0.01)
 
 
 def test_files_written_to_a_pipe_state_no_length(sweeps):

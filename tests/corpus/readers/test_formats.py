@@ -18,6 +18,8 @@ MANIFESTS = {  # file: (header, row, texts as written)
         {k: json.dumps(v) for k, v in TEXTS.items()},
     ),
     "metadata.txt": ("", "{0}|raw|{1}", TEXTS),
+    "metadata.tsv": ("", "{0}\t{1}", QUOTED),
+    "Metadata.CSV": ("", '"{0}";{1}', QUOTED),
     "metadata.csv": ("file_name,transcription", "wavs/{0}.wav,{1}", QUOTED),
     "semicolons.csv": ("Notes;TEXT;Duration; File Name", "x;{1};1,5;wavs\\{0}.wav", QUOTED),
     "validated.tsv": ("client_id\tpath\tsentence\tsegment", "s\t{0}.wav\t{1}", TEXTS),
@@ -58,6 +60,14 @@ def test_files_as_people_save_them(tmp_path, monkeypatch, name, untidy):
         assert [row.audio for row in corpus.read(source)] == [
             AudioRef(f"{folder}/wavs/{s}.wav") for s in TEXTS
         ]
+
+
+def test_ljspeech_tells_a_title_from_a_row_without_text(tmp_path):
+    write(tmp_path, {"metadata.csv": "My voice||\na||\nb|Raw|\nc|x|y|z\nd|x|y\n", "wavs/a.flac": ""})
+    assert outcomes(tmp_path) == [
+        *[("a", "empty transcript"), ("b", "Raw")],
+        *[("c", "4 cells instead of 3; is '|' in the text?"), ("d", "y")],
+    ]
 
 
 def test_jsonl_fields(tmp_path):
@@ -240,6 +250,7 @@ def test_audio_beside_text(tmp_path):
         ("m.csv", b"file_name,text\na.wav,caf\xe9\n", "not UTF-8"),
         ("m.jsonl", b'{"text": "' + b"a" * 5_000_000, "line 1 is longer than the limit"),
         ("m.jsonl.gz", gzip.compress(b"{}\n" * 99)[:-12], "truncated"),
+        ("m.jsonl", b"", "is empty"),
         ("m.zip", b"PK", "unpack it"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

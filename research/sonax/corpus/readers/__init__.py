@@ -55,6 +55,8 @@ def _read_file(path: Path) -> Iterator[Item]:
         raise InputError(f"{path} is an archive; unpack it and give the folder")
     if is_audio(path):
         return _SIDECAR.read(path)
+    if not path.stat().st_size:
+        raise InputError(f"{path} is empty")
     for kind in FORMATS:
         if kind.find([path]):
             return kind.read(path)

@@ -44,15 +44,23 @@ def read(path: Path) -> Iterator[Item]:
 
 
 def _headerless(path: Path, audio: dict[str, str]) -> table.Layout:
-    rows = table.first_lines(path)
-    delimiter = next((mark for mark in table.DELIMITERS if any(mark in row for row in rows)), "|")
-    quoted = delimiter in ",;"
-    cells = [row.rstrip(delimiter).split(delimiter) for row in rows]
-    titles = next((n for n, row in enumerate(cells) if len(row) > 1 or row[0].strip() in audio), 0)
-    if delimiter != "|" and not any(row[0].strip('" ') in audio or is_audio(Path(row[0])) for row in cells):
+    """The delimiter is the one that follows the name of a recording, or else a bar."""
+
+    def is_recording(cell: str) -> bool:
+        return cell.strip('" ') in audio or is_audio(Path(cell.strip('" ')))
+
+    lines = table.first_lines(path)
+    splits = [(mark, *line.split(mark, 1)) for mark in table.DELIMITERS for line in lines if mark in line]
+    fitting = [s for s in splits if is_recording(s[1])] or [s for s in splits if s[0] == "|"]
+    if not fitting:
         raise InputError(
             f"{path}: expected rows of id|text, or a header with an audio column (file_name, audio, ...) "
-            f"and a text column (text, transcription, ...); this file begins {rows[titles][:80]!r}"
+            f"and a text column (text, transcription, ...); this file begins {lines[0][:80]!r}"
         )
-    width = 3 if quoted else max(3, statistics.mode([len(row) for row in cells if len(row) > 1] or [3]))
-    return table.Layout(delimiter, {"id": 0, "text": 1, "normalized": 2}, width, quoted, titles)
+    delimiter, first_cell, _ = fitting[0]
+    quoted = delimiter in ",;" or first_cell.startswith('"')
+    bare = [line.rstrip(delimiter) for line in lines]  # a spreadsheet pads a title with empty cells
+    titles = next((n for n, line in enumerate(bare) if delimiter in line or is_recording(line)), 0)
+    usual = statistics.mode(line.count(delimiter) + 1 for line in lines if delimiter in line)
+    columns = {"id": 0, "text": 1, "normalized": 2}
+    return table.Layout(delimiter, columns, 3 if quoted else max(3, usual), quoted, titles)

@@ -17,6 +17,8 @@ HEADER_LINES = 30
 """How far down the header may lie."""
 MAX_ROW_LINES = 100
 
+_SPREADSHEET_QUOTES = re.compile(r'"[^"]*(?:""[^"]*)+"')
+
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
@@ -96,10 +98,17 @@ def _rows(path: Path, layout: Layout) -> Iterator[tuple[int, list[str] | csv.Err
         )
         try:
             for cells in parser:
-                yield taken[0][0], cells
+                number, line = taken[0]
+                resaved = not layout.quoted and '""' in line and '\\"' not in line
+                yield number, [_unquote(cell) for cell in cells] if resaved else cells
                 taken.clear()
             return
         except csv.Error as error:
             yield taken[0][0], error
             again.extendleft(reversed(taken[1:]))
             taken.clear()
+
+
+def _unquote(cell: str) -> str:
+    """Undoes what a spreadsheet does to a cell with quotes in it: it doubles them and adds a pair around."""
+    return cell[1:-1].replace('""', '"') if _SPREADSHEET_QUOTES.fullmatch(cell) else cell

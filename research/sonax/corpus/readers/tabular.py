@@ -1,6 +1,5 @@
 """Tables with a header: Hugging Face audio folders, Common Voice, and fairseq, which has its own module."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,7 +11,6 @@ from sonax.errors import InputError
 
 _COMMON_VOICE_POOLS = ("validated.tsv", "invalidated.tsv", "other.tsv")
 _COMMON_VOICE_SPLITS = ("train.tsv", "dev.tsv", "test.tsv")
-_QUOTED_BY_SPREADSHEET = re.compile(r'"([^"]*(?:""[^"]*)+)"')
 
 
 def find(files: list[Path]) -> list[Path]:
@@ -39,10 +37,4 @@ def read(path: Path) -> Iterator[Item]:
         return
     locate = Locator(path, path.parent / "clips", path.parent / "wavs")
     for record in table.records(path, layout):
-        if isinstance(record, Rejected):
-            yield record
-            continue
-        origin, fields = record
-        if not layout.quoted and (quoted := _QUOTED_BY_SPREADSHEET.fullmatch(fields.get("text", ""))):
-            fields["text"] = quoted[1].replace('""', '"')
-        yield make_row(origin, fields, locate)
+        yield record if isinstance(record, Rejected) else make_row(*record, locate)
