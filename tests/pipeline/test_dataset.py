@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -41,3 +44,22 @@ def test_an_input_error_arrives_as_itself_at_its_step(plan):
 def test_hosts_must_divide_the_rows(plan):
     with pytest.raises(InputError, match="3 hosts cannot share a batch of 4 rows"):
         dataset(plan, gather, hosts=3)
+
+
+def test_a_program_can_end_while_batches_are_being_prefetched():
+    program = """
+import time
+import numpy as np
+from sonax.pipeline import dataset, plan
+
+def slow(rows, shape, step):
+    time.sleep(0.05)
+    return {"example": rows[0]}
+
+endless = plan.consecutive(np.arange(4), np.ones(4), batch_size=1)
+streams = dataset.batches(endless, slow), iter(dataset.dataset(endless, slow).prefetch(100))
+for stream in streams:
+    next(stream)
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=90)
+    assert (result.returncode, result.stderr) == (0, b"")

@@ -1,14 +1,14 @@
 """Spectrogram features: Kaldi's filterbank, DeepSpeech2's linear spectrogram and Whisper's log-mel.
 
-Every kind is the same computation with other constants: frames, times a Fourier basis that has the
-window and any pre-emphasis folded in, squared, pooled by filters, and logged. Functions that take `xp`
-run on any NumPy-like namespace, so JAX and tf.data share one definition.
+Every kind is the same computation with other constants: frames are tapered, Fourier transformed,
+squared, weighted and logged. Functions that take `xp` run on any NumPy-like namespace, so JAX and
+tf.data share one definition.
 """
 
 import dataclasses
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
 import jax
@@ -21,7 +21,7 @@ from sonax.errors import InputError, unknown
 
 PCM_SCALE = 32768
 _WINDOW_MS = {"fbank": 25, "linear": 20, "logmel": 25}
-_BLOCK_FRAMES = (128, 1024)  # the only two shapes that are compiled
+_BLOCK_FRAMES = (64, 512)  # the only two shapes that are compiled
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -48,10 +48,10 @@ class FeatureConfig:
             raise unknown("feature kind", self.kind, _WINDOW_MS)
         if self.bins < 1:
             raise InputError(f"bins must be positive, got {self.bins}")
-        if not 1 <= self.stride <= self.window:
+        if not 1 <= self.stride <= self.window or self.window < 3:
             raise InputError(
                 f"at {self.rate} Hz the stride is {self.stride} samples and the window {self.window}; "
-                "stride_ms must cover a sample and not exceed window_ms"
+                "stride_ms must cover a sample and not exceed window_ms, which must cover three"
             )
         if not 20 < self.top_frequency <= self.rate / 2:
             raise InputError(
@@ -122,16 +122,20 @@ def extract(config: FeatureConfig, clips: Sequence[np.ndarray]) -> list[np.ndarr
     return [rescale(config, logs_TF[start : start + n], np) for start, n in zip(starts, counts, strict=False)]
 
 
-def log_power(config: FeatureConfig, frames_TW: Any, xp: Any) -> Any:
-    """The natural log of each frame's pooled power spectrum. Leading axes are free."""
-    cosines_WK, sines_WK, filters_KF = _matrices(config)
+def log_power(config: FeatureConfig, frames_TW: Any, xp: Any, rfft: Callable[[Any], Any]) -> Any:
+    """The natural log of each frame's weighted power spectrum. Leading axes are free."""
+    taper_W, size, weights = _constants(config)
     if config.kind == "fbank":
+        frames_TW = frames_TW - frames_TW[..., :1]  # so that a constant offset cancels exactly
         frames_TW = frames_TW - xp.mean(frames_TW, axis=-1, keepdims=True)
-    power_TK = xp.square(frames_TW @ cosines_WK) + xp.square(frames_TW @ sines_WK)
+        frames_TW = frames_TW - 0.97 * xp.concatenate([frames_TW[..., :1], frames_TW[..., :-1]], axis=-1)
+    padding = [(0, 0)] * (len(frames_TW.shape) - 1) + [(0, size - config.window)]
+    spectra_TK = rfft(xp.pad(frames_TW * taper_W, padding, "constant"))
+    power_TK = xp.square(xp.real(spectra_TK)) + xp.square(xp.imag(spectra_TK))
     if config.kind == "linear":
-        return xp.log(power_TK + 1e-14)
+        return xp.log(power_TK[..., : config.width] * weights + 1e-14)
     floor = np.finfo(np.float32).eps if config.kind == "fbank" else np.float32(1e-10)
-    return xp.log(xp.maximum(power_TK @ filters_KF, floor))
+    return xp.log(xp.maximum(power_TK @ weights, floor))
 
 
 def rescale(config: FeatureConfig, logs_TF: Any, xp: Any) -> Any:
@@ -167,28 +171,23 @@ def _block(config: FeatureConfig, signal: jax.Array) -> jax.Array:
     starts_T = jnp.arange(0, len(signal) - config.window + 1, config.stride)
     frames_TW = jax.vmap(lambda start: jax.lax.dynamic_slice(signal, [start], [config.window]))(starts_T)
     with jax.default_matmul_precision("highest"):
-        return log_power(config, frames_TW, jnp)
+        return log_power(config, frames_TW, jnp, jnp.fft.rfft)
 
 
 @functools.cache
-def _matrices(config: FeatureConfig) -> tuple[np.ndarray, ...]:
-    """The real and imaginary Fourier bases (window, rows), and the filters (rows, width)."""
+def _constants(config: FeatureConfig) -> tuple[np.ndarray, int, np.ndarray]:
+    """The taper, the Fourier size, and the weights: (rows, width) filters, or for `linear` a gain per row."""
     window = config.window
     size = 2 ** math.ceil(math.log2(window)) if config.kind == "fbank" else window
     hertz_K = np.fft.rfftfreq(size, 1 / config.rate)
-    basis_WK = np.fft.rfft(np.eye(window), size)
     if config.kind == "fbank":
-        basis_WK *= PCM_SCALE * np.hanning(window)[:, None] ** 0.85
-        basis_WK[:-1] -= 0.97 * basis_WK[1:]  # pre-emphasis; the window is zero at the first sample
-        filters_KF = filterbanks.kaldi(hertz_K, config.bins, config.top_frequency)
+        taper_W = PCM_SCALE * np.hanning(window) ** 0.85
+        weights = filterbanks.kaldi(hertz_K, config.bins, config.top_frequency)
     elif config.kind == "logmel":
-        basis_WK *= np.hanning(window + 1)[:-1, None]
-        filters_KF = filterbanks.slaney(hertz_K, config.bins, config.top_frequency)
+        taper_W = np.hanning(window + 1)[:-1]
+        weights = filterbanks.slaney(hertz_K, config.bins, config.top_frequency)
     else:
-        hann_W = np.hanning(window)
-        basis_WK *= hann_W[:, None] / np.sqrt(config.rate * np.square(hann_W).sum())
-        basis_WK[:, 1:-1] *= np.sqrt(2)
-        filters_KF = np.eye(len(hertz_K), config.width)
-    used_K = filters_KF.max(axis=1) > 0
-    matrices = basis_WK.real[:, used_K], basis_WK.imag[:, used_K], filters_KF[used_K]
-    return tuple(np.ascontiguousarray(matrix, np.float32) for matrix in matrices)
+        taper_W = np.hanning(window)
+        doubled_K = np.pad(np.full(len(hertz_K) - 2, 2), 1, constant_values=1)
+        weights = doubled_K[: config.width] / (config.rate * np.square(taper_W).sum())
+    return taper_W.astype(np.float32), size, weights.astype(np.float32)

@@ -84,7 +84,7 @@ class Normaliser:
         if kind not in FITTED:
             return cls(kind)
         try:
-            with np.lib.npyio.NpzFile(path) as stored:
+            with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
                 mean, std = (stored[name].astype(np.float32).ravel() for name in ("mean", "std"))
         except (OSError, KeyError, ValueError, zipfile.BadZipFile) as error:
             raise InputError(f"{path}: expected an .npz of `mean` and `std` ({error})") from error

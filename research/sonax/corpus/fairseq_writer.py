@@ -192,16 +192,19 @@ def _objection(clip: Clip, train: bool, options: FairseqOptions) -> str | None:
 
 def _member(clip: Clip, moments: Moments | None, options: FairseqOptions) -> bytes:
     """The bytes to store for a clip, whose features also go into `moments`."""
-    if moments or options.content == "features":
-        features_TF = extract(options.features, [clip.audio.samples])[0] if clip.audio else clip.features
-        assert features_TF is not None
+    if clip.audio and options.content == "audio":
+        if moments:
+            moments.add(_features(clip, options.features))
+        return clip.audio.encode(".flac")
+    features_TF, buffer = _features(clip, options.features), io.BytesIO()
     if moments:
         moments.add(features_TF)
-    if clip.audio and options.content == "audio":
-        return clip.audio.encode(".flac")
-    buffer = io.BytesIO()
     np.save(buffer, features_TF)
     return buffer.getvalue()
+
+
+def _features(clip: Clip, config: FeatureConfig) -> np.ndarray:
+    return extract(config, [clip.audio.samples])[0] if clip.audio else np.asarray(clip.features, np.float32)
 
 
 def _write_table(path: Path, rows: _Rows, members: Mapping[str, tuple[str, int]]) -> None:

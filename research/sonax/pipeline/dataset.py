@@ -93,7 +93,7 @@ def _dataset(
         arrays = read(int(step))
         return [arrays[name] for name in kinds]
 
-    def load(step: tf.Tensor) -> dict[str, tf.Tensor]:
+    def load(step: Any) -> dict[str, Any]:
         tensors = tf.numpy_function(read_in_order, [step], [dtype for dtype, _ in kinds.values()])
         batch = {
             name: tf.ensure_shape(tensor, [None] * rank)

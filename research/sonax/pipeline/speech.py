@@ -202,7 +202,8 @@ class SpeechPipeline:
     def _transform(self, batch: dict[str, Any]) -> dict[str, Any]:
         tf = tensorflow()
         xp = tf.experimental.numpy
-        stored, mask_BT1, *hidden = map(batch.pop, ("stored", "mask", "hidden_frames", "hidden_bins"))
+        stored, mask_BT1 = batch.pop("stored"), batch.pop("mask")
+        hidden = batch.pop("hidden_frames"), batch.pop("hidden_bins")
         features_BTF = tf.ensure_shape(self._inputs.decode(stored, mask_BT1), [None, None, self._width])
         features_BTF = self._normaliser.apply(features_BTF, mask_BT1, xp)
         if self._specaugment:

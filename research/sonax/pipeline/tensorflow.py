@@ -1,17 +1,28 @@
 """The one way in to TensorFlow, which is slow to import and would claim the accelerators."""
 
+import atexit
 import functools
-import os
+import gc
 from typing import Any
 
 
 @functools.cache
 def tensorflow() -> Any:
-    """The `tensorflow` module, quiet and confined to the CPU."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # when on, it announces itself at any log level
+    """The `tensorflow` module, confined to the CPU. Importing `sonax` has already silenced its logs."""
     import tensorflow as tf
 
     for accelerator in ("GPU", "TPU"):
         tf.config.set_visible_devices([], accelerator)
+    atexit.register(_stop_iterators, tf.data.Iterator)
     return tf
+
+
+def _stop_iterators(iterator_type: type) -> None:
+    """Releases every live tf.data iterator, which has no `close`, while its threads can still finish.
+
+    Once Python shuts down, a thread that is prefetching through Python code never returns, and the
+    iterator's destructor would wait for it for ever.
+    """
+    for live in gc.get_objects():
+        if iterator_type in type(live).__mro__:
+            vars(live).clear()

@@ -1,0 +1,198 @@
+"""Features and batches, side by side with torchaudio, kaldi-native-fbank and lhotse.
+
+    python research/benchmarks/features.py LIBRISPEECH_FOLDER [--only fbank corpus manifest]
+
+Needs the `bench` extra and an idle machine. Times are wall clock, the best of a few runs after a warm-up.
+"""
+
+import argparse
+import itertools
+import json
+import multiprocessing
+import re
+import tempfile
+import time
+from concurrent import futures
+from pathlib import Path
+
+import numpy as np
+
+import sonax
+from sonax import corpus
+from sonax.audio.features import FeatureConfig, extract, fbank
+from sonax.audio.normalise import Normaliser
+from sonax.corpus.store import Prepared
+from sonax.pipeline.batching import BatchingConfig
+from sonax.pipeline.plan import bucketed
+from sonax.pipeline.speech import SpeechPipeline
+
+BATCH_SECONDS = 200
+BATCHES = 40
+
+
+def speed(run, repeats=2):
+    """Times real time, of a function that returns the seconds of audio it handled."""
+    run()
+    speeds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        speeds.append(run() / (time.perf_counter() - start))
+    return max(speeds)
+
+
+def compare(title, ours, peers):
+    print(f"{title}, times real time")
+    for name, value in (ours | peers).items():
+        ratio = f"  {value / max(peers.values()):.1f}x the fastest peer" if name in ours else ""
+        print(f"  {name:<44}{value:>10,.0f}{ratio}", flush=True)
+
+
+def bench_fbank(source):
+    import kaldi_native_fbank as knf
+    import torch
+    from torchaudio.compliance import kaldi
+
+    clips = [clip.audio.samples for clip in itertools.islice(corpus.load(corpus.read(source)), 100)]
+    seconds = sum(map(len, clips)) / 16000
+    options = knf.FbankOptions()
+    options.frame_opts.dither, options.mel_opts.num_bins = 0, 80
+
+    def native(samples):
+        extractor = knf.OnlineFbank(options)
+        extractor.accept_waveform(16000, samples * 32768)
+        extractor.input_finished()
+        return np.stack([extractor.get_frame(i) for i in range(extractor.num_frames_ready)])
+
+    def torchaudio(samples):
+        return kaldi.fbank(torch.from_numpy(samples * 32768)[None], num_mel_bins=80)
+
+    def one_by_one(function):
+        return speed(lambda: [function(clip) for clip in clips] and seconds)
+
+    ours = {
+        "sonax.fbank, a clip a call": one_by_one(lambda clip: fbank(clip, 16000)),
+        "sonax extract, all clips in one call": speed(lambda: extract(FeatureConfig(), clips) and seconds),
+    }
+    compare("Fbank", ours, {"torchaudio": one_by_one(torchaudio), "kaldi-native-fbank": one_by_one(native)})
+    errors = np.concatenate([abs(fbank(clip, 16000) - native(clip)) for clip in clips[:20]])
+    print(f"  mean absolute difference from kaldi-native-fbank: {errors.mean():.1e}")
+
+
+def bench_corpus(source):
+    with tempfile.TemporaryDirectory() as scratch:
+        bench_batches(*bench_storing(source, (Path(scratch, str(n)) for n in itertools.count())))
+
+
+def bench_storing(source, folders):
+    """Returns what each side stored. Lhotse gets its faster, uncompressed storage."""
+    import lhotse
+    import torch
+
+    stored = {}
+
+    def ours():
+        sonax.prepare("asr-librispeech", source, out := next(folders))
+        stored["sonax"] = Prepared(out)
+        return stored["sonax"].lengths["features"].sum() / 100
+
+    def theirs(jobs):
+        lines = [line for path in source.rglob("*.trans.txt") for line in path.read_text().splitlines()]
+        texts = dict(line.split(" ", 1) for line in lines)
+        recordings = lhotse.RecordingSet.from_dir(source, "*.flac")
+        supervisions = lhotse.SupervisionSet.from_segments(
+            lhotse.SupervisionSegment(r.id, r.id, 0, r.duration, text=texts[r.id]) for r in recordings
+        )
+        (out := next(folders)).mkdir()
+        with futures.ThreadPoolExecutor(jobs) as pool:
+            cuts = lhotse.CutSet.from_manifests(recordings, supervisions).compute_and_store_features(
+                lhotse.Fbank(),
+                out,
+                num_jobs=jobs,
+                executor=pool if jobs > 1 else None,
+                storage_type=lhotse.NumpyFilesWriter,
+                progress_bar=False,
+            )
+        cuts.to_file(out / "cuts.jsonl.gz")
+        stored["lhotse"] = cuts.to_eager()
+        return sum(cut.duration for cut in stored["lhotse"])
+
+    cores = torch.get_num_threads()
+    torch.set_num_threads(1)  # as lhotse advises
+    peers = {f"lhotse, num_jobs={jobs}": speed(lambda jobs=jobs: theirs(jobs), 1) for jobs in {1, cores}}
+    torch.set_num_threads(cores)
+    compare("Corpus to stored features", {"sonax.prepare": speed(ours)}, peers)
+    return stored["sonax"], stored["lhotse"]
+
+
+def bench_batches(prepared, cuts):
+    """Both sides bucket, pad, normalise by global statistics, and draw two masks on each axis."""
+    import torch
+    from lhotse import dataset
+
+    examples = np.arange(len(prepared))
+    normaliser = Normaliser.fit("global", (prepared.get("features", example) for example in examples))
+    batching = BatchingConfig(frames_per_batch=100 * BATCH_SECONDS, specaugment="ld")
+    pipeline = SpeechPipeline(prepared, examples, FeatureConfig(), normaliser, batching, train=True)
+    batches = pipeline.numpy()
+    ours = speed(lambda: sum(next(batches)["frames"].sum() for _ in range(BATCHES)) / 100)
+
+    masks = dataset.SpecAugment(time_warp_factor=None, num_frame_masks=2, max_frames_mask_fraction=1, p=1)
+    transforms = [dataset.GlobalMVN.from_cuts(cuts), masks]
+
+    def theirs(workers):
+        loader = torch.utils.data.DataLoader(
+            dataset.K2SpeechRecognitionDataset(input_transforms=transforms),
+            sampler=dataset.DynamicBucketingSampler(
+                cuts.repeat(), max_duration=BATCH_SECONDS, num_buckets=8, shuffle=True, buffer_size=1000
+            ),
+            batch_size=None,
+            num_workers=workers,
+        )
+        stream = iter(loader)
+        return speed(
+            lambda: sum(int(next(stream)["supervisions"]["num_frames"].sum()) for _ in range(BATCHES)) / 100
+        )
+
+    peers = {f"lhotse, num_workers={workers}": theirs(workers) for workers in (0, torch.get_num_threads())}
+    compare("Stored features to augmented batches", {"sonax": ours}, peers)
+    print(f"  sonax pads {pipeline.plan.padding_share:.1%} in {len(pipeline.plan.shapes)} shapes")
+
+
+def bench_manifest(_source):
+    with tempfile.TemporaryDirectory() as scratch:
+        manifest = Path(scratch, "train.jsonl")
+        with manifest.open("w") as file:
+            for i, seconds in enumerate(np.random.default_rng(0).uniform(1, 20, 1_000_000).round(2).tolist()):
+                row = {
+                    "audio_filepath": f"audio/{i}.flac",
+                    "duration": seconds,
+                    "text": "word " * int(3 * seconds),
+                }
+                file.write(json.dumps(row) + "\n")
+        with futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+            print(fresh.submit(read_and_plan, manifest).result())
+
+
+def read_and_plan(manifest):
+    start = time.perf_counter()
+    rows = list(corpus.read(manifest))
+    read = time.perf_counter()
+    lengths = np.array([(100 * row.seconds, len(row.text)) for row in rows], np.int64)
+    plan = bucketed(np.arange(len(rows)), lengths, frames_per_batch=40_000)
+    plan.batch(10**9)
+    planned = time.perf_counter()
+    peak_kib = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+    return (
+        f"A manifest of {len(rows):,} rows: read in {read - start:.1f} s, planned in {planned - read:.1f} s, "
+        f"peak memory {peak_kib / 2**20:.2f} GiB"
+    )
+
+
+if __name__ == "__main__":
+    parts = {"fbank": bench_fbank, "corpus": bench_corpus, "manifest": bench_manifest}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("source", type=Path, help="a folder of 16 kHz FLAC in LibriSpeech's layout")
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    arguments = parser.parse_args()
+    for name in arguments.only:
+        parts[name](arguments.source)
