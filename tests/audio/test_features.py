@@ -87,7 +87,7 @@ def test_clips_do_not_affect_each_other_or_compile_anew(kind):
     for clip, together in zip(clips, extract(config, clips), strict=True):
         assert together.shape == (config.frames(len(clip)), config.width)
         np.testing.assert_allclose(together, extract(config, [clip])[0], atol=2e-3)
-    assert features._block._cache_size() <= compiled + 2
+    assert features._block._cache_size() <= compiled + 3
     assert extract(config, []) == []
 
 

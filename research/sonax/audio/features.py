@@ -21,7 +21,7 @@ from sonax.errors import InputError, unknown
 
 PCM_SCALE = 32768
 _WINDOW_MS = {"fbank": 25, "linear": 20, "logmel": 25}
-_BLOCK_FRAMES = (64, 512)  # the only two shapes that are compiled
+_BLOCK_FRAMES = (64, 256, 1024)  # the only shapes that are compiled
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -122,15 +122,21 @@ def extract(config: FeatureConfig, clips: Sequence[np.ndarray]) -> list[np.ndarr
     return [rescale(config, logs_TF[start : start + n], np) for start, n in zip(starts, counts, strict=False)]
 
 
-def log_power(config: FeatureConfig, frames_TW: Any, xp: Any, rfft: Callable[[Any], Any]) -> Any:
-    """The natural log of each frame's weighted power spectrum. Leading axes are free."""
-    taper_W, size, weights = _constants(config)
+def log_power(config: FeatureConfig, signal: Any, xp: Any, frame: Callable, rfft: Callable) -> Any:
+    """The natural log of the weighted power spectrum of each frame of a signal. Leading axes are free.
+
+    `frame(signal, length, stride)` cuts the last axis into whole frames. They are cut at the Fourier size,
+    plus one earlier sample for pre-emphasis: the taper zeroes the excess faster than padding would.
+    """
+    taper_W, weights = _constants(config)
+    padding = [(0, 0)] * (len(signal.shape) - 1) + [(1, len(taper_W) - config.window)]
+    wide_TW = frame(xp.pad(signal, padding, "constant"), len(taper_W) + 1, config.stride)
+    frames_TW = wide_TW[..., 1:]
     if config.kind == "fbank":
-        frames_TW = frames_TW - frames_TW[..., :1]  # so that a constant offset cancels exactly
-        frames_TW = frames_TW - xp.mean(frames_TW, axis=-1, keepdims=True)
-        frames_TW = frames_TW - 0.97 * xp.concatenate([frames_TW[..., :1], frames_TW[..., :-1]], axis=-1)
-    padding = [(0, 0)] * (len(frames_TW.shape) - 1) + [(0, size - config.window)]
-    spectra_TK = rfft(xp.pad(frames_TW * taper_W, padding, "constant"))
+        first_T1 = frames_TW[..., :1]  # averaging offsets from it lets a constant cancel exactly
+        mean_T1 = first_T1 + xp.mean(frames_TW[..., : config.window] - first_T1, axis=-1, keepdims=True)
+        frames_TW = (frames_TW - mean_T1) - 0.97 * (wide_TW[..., :-1] - mean_T1)
+    spectra_TK = rfft(frames_TW * taper_W)
     power_TK = xp.square(xp.real(spectra_TK)) + xp.square(xp.imag(spectra_TK))
     if config.kind == "linear":
         return xp.log(power_TK[..., : config.width] * weights + 1e-14)
@@ -157,26 +163,28 @@ def _samples(config: FeatureConfig, clip: np.ndarray) -> np.ndarray:
 
 
 def _blocks(frames: int) -> Iterator[tuple[int, int]]:
-    """(start, size) of blocks that cover the frames: large ones, then small ones for a short tail."""
-    small, large = _BLOCK_FRAMES
+    """(start, size) of blocks that cover the frames: each the largest that is three quarters full."""
     start = 0
     while start < frames:
-        size = large if frames - start > large // 2 else small
+        size = max((n for n in _BLOCK_FRAMES if frames - start >= 0.75 * n), default=_BLOCK_FRAMES[0])
         yield start, size
         start += size
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _block(config: FeatureConfig, signal: jax.Array) -> jax.Array:
-    starts_T = jnp.arange(0, len(signal) - config.window + 1, config.stride)
-    frames_TW = jax.vmap(lambda start: jax.lax.dynamic_slice(signal, [start], [config.window]))(starts_T)
     with jax.default_matmul_precision("highest"):
-        return log_power(config, frames_TW, jnp, jnp.fft.rfft)
+        return log_power(config, signal, jnp, _frame, jnp.fft.rfft)
+
+
+def _frame(signal: jax.Array, length: int, stride: int) -> jax.Array:
+    starts_T = jnp.arange(0, len(signal) - length + 1, stride)
+    return jax.vmap(lambda start: jax.lax.dynamic_slice(signal, [start], [length]))(starts_T)
 
 
 @functools.cache
-def _constants(config: FeatureConfig) -> tuple[np.ndarray, int, np.ndarray]:
-    """The taper, the Fourier size, and the weights: (rows, width) filters, or for `linear` a gain per row."""
+def _constants(config: FeatureConfig) -> tuple[np.ndarray, np.ndarray]:
+    """The taper, at the Fourier size; and (rows, width) filters, or for `linear` a gain per row."""
     window = config.window
     size = 2 ** math.ceil(math.log2(window)) if config.kind == "fbank" else window
     hertz_K = np.fft.rfftfreq(size, 1 / config.rate)
@@ -190,4 +198,4 @@ def _constants(config: FeatureConfig) -> tuple[np.ndarray, int, np.ndarray]:
         taper_W = np.hanning(window)
         doubled_K = np.pad(np.full(len(hertz_K) - 2, 2), 1, constant_values=1)
         weights = doubled_K[: config.width] / (config.rate * np.square(taper_W).sum())
-    return taper_W.astype(np.float32), size, weights.astype(np.float32)
+    return np.pad(taper_W, (0, size - window)).astype(np.float32), weights.astype(np.float32)

@@ -68,8 +68,7 @@ class StoredAudio:
 
     def decode(self, signal_BS: Any, mask_BT1: Any) -> Any:
         tf, config = tensorflow(), self._config
-        frames_BTW = tf.signal.frame(signal_BS, config.window, config.stride)
-        logs_BTF = log_power(config, frames_BTW, tf.experimental.numpy, tf.signal.rfft)
+        logs_BTF = log_power(config, signal_BS, tf.experimental.numpy, tf.signal.frame, tf.signal.rfft)
         return rescale(config, tf.where(mask_BT1 > 0, logs_BTF, _BELOW_ANY_LOG), tf.experimental.numpy)
 
     def _stretched(self, samples: Any, speed: float) -> Any:
