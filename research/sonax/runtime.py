@@ -1,7 +1,9 @@
-"""Process-wide set-up: quiet native logs and the persistent compile cache."""
+"""Process-wide set-up: quiet native logs, the allocator, and the persistent compile cache."""
 
+import ctypes
 import functools
 import os
+import sys
 from pathlib import Path
 
 
@@ -9,6 +11,18 @@ def quiet() -> None:
     """Silences TensorFlow's and XLA's native logs. It must run before either is imported."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+
+
+def keep_freed_memory() -> None:
+    """Has glibc reuse large blocks rather than return them to the kernel, unless MALLOC_ARENA_MAX is set.
+
+    XLA frees its scratch space after every call; faulting it in again takes a third of a CPU step.
+    """
+    if sys.platform == "linux" and "MALLOC_ARENA_MAX" not in os.environ:
+        mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
+        trim_threshold, mmap_max, arena_max = -1, -4, -8
+        for option, value in ((trim_threshold, 2**30), (mmap_max, 0), (arena_max, 1)):
+            mallopt(option, value)
 
 
 def cache_folder() -> Path:

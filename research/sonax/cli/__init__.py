@@ -1,0 +1,39 @@
+"""The `sonax` command. Each command imports what it needs only when it runs, so that help is instant."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from sonax.cli import data, speak, tokenize, training
+from sonax.errors import InputError
+
+app = typer.Typer(
+    help="Speech synthesis and recognition in JAX.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    data.inspect,
+    data.prepare,
+    training.train,
+    speak.generate,
+    tokenize.tokenize,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    log = logging.getLogger("sonax")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app(prog_name="sonax")
+    except BrokenPipeError:
+        os._exit(1)
+    except (InputError, OSError) as error:
+        sys.exit(f"sonax: {error}")

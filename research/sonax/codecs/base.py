@@ -10,6 +10,7 @@ import numpy as np
 
 from sonax.audio.wave import Audio, mono
 from sonax.errors import InputError
+from sonax.tokens.codes import CodeSpace
 
 
 class Codec(abc.ABC):
@@ -24,18 +25,32 @@ class Codec(abc.ABC):
     def frame_rate(self) -> float:
         return self.rate / self.hop
 
-    @property
+    @functools.cached_property
     @abc.abstractmethod
     def vectors(self) -> list[np.ndarray]:
         """For each quantizer, its (codebooks, size, width) code vectors, which add up to its latent."""
 
     @functools.cached_property
-    def fingerprint(self) -> str:
-        """Equal for two codecs whose codes mean the same."""
+    def space(self) -> CodeSpace:
         digest = hashlib.sha256(f"{self.rate} {self.hop} {self.codebooks}".encode())
         for vectors_KVD in self.vectors:
             digest.update(vectors_KVD[:, ::16].tobytes())
-        return digest.hexdigest()[:16]
+        return CodeSpace(
+            size=self.size,
+            spaces=tuple(map(len, self.vectors)),
+            width=sum(vectors_KVD.shape[-1] for vectors_KVD in self.vectors),
+            frame_rate=self.frame_rate,
+            fingerprint=digest.hexdigest()[:16],
+        )
+
+    def voice(self, codes_TK: np.ndarray) -> np.ndarray:
+        """A clip's mean code vector, which mostly says who speaks and where. Its scale suits a model's input."""
+        parts = np.split(codes_TK, np.cumsum(self.space.spaces)[:-1], axis=1)
+        means = [
+            vectors_KVD[np.arange(len(vectors_KVD)), part_TK].sum(1).mean(0) / np.median(abs(vectors_KVD[:, :16]))
+            for vectors_KVD, part_TK in zip(self.vectors, parts, strict=True)
+        ]
+        return np.concatenate(means)
 
     @overload
     def encode(self, samples: np.ndarray, rate: int) -> np.ndarray: ...

@@ -27,7 +27,7 @@ class Mimi(Codec):
         self._config, self._tensors = importer.translate(raw, self.codebooks), tensors
         self.rate, self.hop, self.size = self._config.rate, self._config.hop, self._config.codebook_size
 
-    @property
+    @functools.cached_property
     def vectors(self) -> list[np.ndarray]:
         sources = importer.codebooks(self._config)
         return [convert(*(self._tensors[name] for name in names)) for names, convert in sources]

@@ -104,14 +104,18 @@ class Stack(nnx.Module):
         x_BTD: jax.Array,
         span: Span | None,
         *,
+        keys: Span | None = None,
         memory: Memory | None = None,
         cache: kv.Cache | None = None,
         drop: Dropout = NO_DROPOUT,
     ) -> tuple[jax.Array, kv.Cache | None]:
-        """Runs the steps in `span`, after those in `cache`. No span means whole rows, free of padding."""
+        """Runs the steps in `span`, after those in `cache`. No span means whole rows, free of padding.
+
+        `keys` gives the steps other segment ids as keys than they have as queries.
+        """
         config, view, turn = self.config, None, None
         if span is not None:
-            slots = span
+            slots = keys or span
             if cache is not None:
                 slots = Span(*(kv.write(*pair, cache.written_B, 1) for pair in zip(cache.slots, span, strict=True)))
             view = View(span, slots, self.causal, config.window)

@@ -1,0 +1,38 @@
+"""Commands for corpora."""
+
+from typing import Annotated
+
+import typer
+
+from sonax.cli.arguments import Config, Json, print_json, print_row, split_overrides
+from sonax.errors import InputError
+
+Source = Annotated[str, typer.Argument(help="A manifest, a corpus folder or tfds:NAME.")]
+
+
+def inspect(source: Source, as_json: Json = False) -> None:
+    """Print each row of a corpus, or why it is rejected."""
+    from sonax import corpus
+
+    for row in corpus.inspect(source):
+        if as_json:
+            print_json(row)
+        elif "rejected" in row:
+            print_row(row["id"], f"rejected: {row['rejected']}")
+        else:
+            print_row(*row.values())
+
+
+def prepare(
+    config: Config,
+    words: Annotated[list[str], typer.Argument(metavar="SOURCE... [KEY=VALUE]...")],
+    out: Annotated[str, typer.Option(help="The prepared folder.")],
+    dev: Annotated[list[str] | None, typer.Option(help="A corpus to use as the dev split.")] = None,
+) -> None:
+    """Prepare corpora for training, and report on them. Run it again to resume."""
+    import sonax
+
+    sources, overrides = split_overrides(words)
+    if not sources:
+        raise InputError("name at least one corpus")
+    print(sonax.prepare(config, sources, out, overrides, dev=dev or ()))

@@ -1,0 +1,133 @@
+"""Recipes: YAML files and `key=value` overrides, checked against frozen dataclasses."""
+
+import dataclasses
+import functools
+import json
+import typing
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pydantic
+import yaml
+
+from sonax import resources
+from sonax.errors import InputError, unknown
+from sonax.files import PathLike
+
+Tree = dict[str, Any]
+Overrides = Iterable[str] | Mapping[str, Any]
+T = TypeVar("T")
+
+MAX_OVERRIDE_CHARACTERS = 1000
+
+
+def recipes() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(resources.CONFIGS.glob("*.yaml"))}
+
+
+def read_recipe(name: PathLike, _seen: tuple[Path, ...] = ()) -> Tree:
+    """Reads a bundled recipe or a YAML file, on top of the one that its `extends` key names."""
+    path = recipes().get(str(name), Path(name))
+    if not path.is_file():
+        raise unknown("recipe", str(name), recipes())
+    if path.resolve() in _seen:
+        raise InputError(f"{path} extends itself")
+    tree = _load_yaml(path.read_bytes(), str(path))
+    if not isinstance(tree, dict):
+        raise InputError(f"{path}: a recipe is a mapping of keys to values")
+    if (base := tree.pop("extends", None)) is None:
+        return tree
+    base = base if str(base) in recipes() else path.parent / str(base)
+    return merge(read_recipe(base, (*_seen, path.resolve())), tree)
+
+
+def parse_overrides(overrides: Overrides) -> Tree:
+    """Nests dotted keys. In the `key=value` form, values are YAML.
+
+    >>> parse_overrides(["train.steps=10", "train.betas=[0.9, 0.95]"])
+    {'train': {'steps': 10, 'betas': [0.9, 0.95]}}
+    """
+    tree: Tree = {}
+    for key, value in overrides.items() if isinstance(overrides, Mapping) else map(_split, overrides):
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        tree = merge(tree, value)
+    return tree
+
+
+def _split(override: str) -> tuple[str, Any]:
+    if len(override) > MAX_OVERRIDE_CHARACTERS or override.count(".") + override.count("[") > 100:
+        raise InputError(f"the override {override[:40]!r}... is too long or too deeply nested")
+    key, equals, text = override.partition("=")
+    if not (equals and key):
+        raise InputError(f"{override!r} is not of the form key=value, such as train.steps=100")
+    return key, _load_yaml(text, key) if text else ""
+
+
+def _load_yaml(source: str | bytes, where: str) -> Any:
+    try:
+        return yaml.safe_load(source)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"{where}: not valid YAML: {' '.join(str(error).split())}") from error
+
+
+def merge(base: Tree, changes: Tree) -> Tree:
+    merged = dict(base)
+    for key, value in changes.items():
+        nested = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = merge(base[key], value) if nested else value
+    return merged
+
+
+def parse(kind: type[T], tree: Tree) -> T:
+    """Builds a dataclass from plain values. The error names the first wrong key and why."""
+    try:
+        return _adapter(kind).validate_python([tree])[0]
+    except pydantic.ValidationError as error:
+        problems = error.errors()
+        mistyped = [p for p in problems if p["type"] == "unexpected_keyword_argument"]
+        problem = (mistyped or problems)[0]
+        key = ".".join(map(str, problem["loc"][1:]))
+        if mistyped:
+            raise unknown("key", key, _keys(kind)) from None
+        raise InputError(f"{key or 'recipe'}: {problem['msg'].removeprefix('Value error, ')}") from None
+
+
+@functools.cache
+def _adapter(kind: Any) -> pydantic.TypeAdapter[Any]:
+    # Inside a list, plain dataclasses inherit the settings.
+    settings = pydantic.ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+    return pydantic.TypeAdapter(list[kind], config=settings)
+
+
+def _keys(kind: Any, prefix: str = "") -> list[str]:
+    keys = []
+    for name, hint in typing.get_type_hints(kind).items():
+        keys.append(prefix + name)
+        for inner in filter(dataclasses.is_dataclass, (hint, *typing.get_args(hint))):
+            keys += _keys(inner, f"{prefix}{name}.")
+    return keys
+
+
+def plain(config: Any) -> Tree:
+    """A dataclass as it comes back from JSON."""
+    return json.loads(json.dumps(dataclasses.asdict(config)))
+
+
+def differences(old: Any, new: Any, key: str = "") -> dict[str, tuple[Any, Any]]:
+    """The dotted keys at which two trees differ.
+
+    >>> differences({"a": {"b": 1, "c": 2}}, {"a": {"b": 1, "c": 3}})
+    {'a.c': (2, 3)}
+    """
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return {} if old == new else {key: (old, new)}
+    found = {}
+    for name in old | new:
+        found |= differences(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
+    return found
+
+
+def describe(changes: Mapping[str, tuple[Any, Any]]) -> str:
+    return "; ".join(f"{key} was {old!r} and is now {new!r}" for key, (old, new) in changes.items())

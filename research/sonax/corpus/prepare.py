@@ -1,0 +1,120 @@
+"""Turns rows into shards. Each shard is written whole or not at all, so a killed job picks up where it was."""
+
+import dataclasses
+import hashlib
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sonax import hosts, progress
+from sonax.corpus import report, store
+from sonax.corpus.load import load
+from sonax.corpus.rows import AudioRef, Clip, Rejected, Row
+from sonax.corpus.survey import Survey
+from sonax.errors import InputError
+
+SHARD_ROWS = 256
+_GROUP_SECONDS = 120
+
+
+class Encoded(NamedTuple):
+    """What to store of a clip, once for each augmented copy, and what the report should say of it."""
+
+    copies: list[dict[str, np.ndarray]]
+    facts: dict[str, Any]
+
+
+# Clips to their encodings, or to the reason why one cannot be used.
+Encode = Callable[[list[Clip]], list[Encoded | str]]
+
+
+def write_shards(survey: Survey, folder: Path, encode: Encode, *, settings: str, max_seconds: float) -> int:
+    """Writes this host's shards, but for those already made of the same rows and `settings`. Returns the count."""
+    items, count = iter(survey), 0
+    with progress.bar("Preparing", survey.size) as advance:
+        while rows := list(itertools.islice(items, SHARD_ROWS)):
+            path = store.shard_path(folder, count)
+            if count % hosts.count() == hosts.index() and _written_from(path) != (made_of := _digest(rows, settings)):
+                examples, notes = _encode(rows, encode, max_seconds, advance)
+                store.write_shard(path, examples, notes | {"made_of": made_of})
+            else:
+                advance(len(rows))
+            count += 1
+    return count
+
+
+def shard_notes(folder: Path, shards: int, name: str) -> Iterator[dict[str, Any]]:
+    """The "facts" of every kept row, or every "rejected" one."""
+    for number in range(shards):
+        yield from store.read_notes(store.shard_path(folder, number))[name]
+
+
+def _written_from(path: Path) -> str | None:
+    try:
+        return store.read_notes(path)["made_of"]
+    except InputError:
+        return None
+
+
+def _digest(rows: list[tuple[int, Row | Rejected]], settings: str) -> str:
+    digest = hashlib.sha256(settings.encode())
+    for corpus, row in rows:
+        described: Any = row
+        if isinstance(row, Row):
+            described = dataclasses.replace(row, origin="")
+            if isinstance(row.audio, AudioRef):
+                described.audio = dataclasses.replace(row.audio, path=_stamp(Path(row.audio.path)))
+        digest.update(ascii((corpus, described)).encode())
+    return digest.hexdigest()
+
+
+def _stamp(path: Path) -> str:
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return "missing"
+    return f"{path.name} {status.st_size} {status.st_mtime_ns}"
+
+
+def _encode(
+    rows: list[tuple[int, Row | Rejected]], encode: Encode, max_seconds: float, advance: Callable[[int], None]
+) -> tuple[list[store.Example], dict[str, Any]]:
+    examples, facts, rejected = [], [], []
+
+    def usable() -> Iterator[tuple[int, Clip]]:
+        for (corpus, _), item in zip(rows, load(row for _, row in rows), strict=True):
+            if isinstance(item, Clip) and item.seconds > max_seconds:
+                reason = f"it lasts {item.seconds:.1f} s; cut it, or raise data.max_seconds ({max_seconds:g})"
+                item = Rejected(item.row.id, item.row.origin, reason)
+            if isinstance(item, Rejected):
+                rejected.append(item)
+                advance(1)
+            else:
+                yield corpus, item
+
+    for group in _groups(usable()):
+        for (corpus, clip), result in zip(group, encode([clip for _, clip in group]), strict=True):
+            row = clip.row
+            if isinstance(result, str):
+                rejected.append(Rejected(row.id, row.origin, result))
+                continue
+            names = ("id", "text", "speaker", "language", "source_text", "source_language", "tags", "split")
+            label = store.Label(seconds=clip.seconds, corpus=str(corpus), **{n: getattr(row, n) for n in names})
+            examples += [store.Example(label, arrays) for arrays in result.copies]
+            facts.append(report.measure(clip) | result.facts | {"split": row.split})
+        advance(len(group))
+    return examples, {"facts": facts, "rejected": list(map(dataclasses.asdict, rejected))}
+
+
+def _groups(clips: Iterable[tuple[int, Clip]]) -> Iterator[list[tuple[int, Clip]]]:
+    group, seconds = [], 0.0
+    for pair in clips:
+        group.append(pair)
+        if (seconds := seconds + pair[1].seconds) >= _GROUP_SECONDS:
+            yield group
+            group, seconds = [], 0.0
+    if group:
+        yield group

@@ -1,0 +1,73 @@
+"""One job on several hosts. With a single process, everything here is a no-op that imports nothing."""
+
+import contextlib
+import json
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from sonax.errors import InputError
+
+HEARTBEAT_SECONDS = 30
+_PATIENCE_MS = 24 * 3600 * 1000
+_exchanges = 0
+
+
+def connect() -> None:
+    """Joins the job that `sonax pod` describes in SONAX_CLUSTER: "auto", or "HOST:PORT,COUNT,INDEX"."""
+    if not (cluster := os.environ.get("SONAX_CLUSTER")):
+        return
+    import jax
+
+    if jax.distributed.is_initialized():
+        return
+    options: dict[str, Any] = {}
+    if cluster != "auto":
+        address, processes, number = cluster.split(",")
+        options = {
+            "coordinator_address": address,
+            "coordinator_bind_address": address,
+            "num_processes": int(processes),
+            "process_id": int(number),
+            "cluster_detection_method": "deactivate",
+        }
+    # The train loop answers SIGTERM itself, which JAX's own handler would swallow.
+    jax.config.update("jax_enable_preemption_service", False)
+    jax.distributed.initialize(heartbeat_timeout_seconds=HEARTBEAT_SECONDS, **options)
+
+
+def _job() -> Any:
+    return sys.modules["jax._src.distributed"].global_state if "jax" in sys.modules else None
+
+
+def count() -> int:
+    return _job().num_processes if _job() else 1
+
+
+def index() -> int:
+    return _job().process_id if _job() else 0
+
+
+def gather(value: Any) -> list[Any]:
+    """Every host's JSON value, in order. It waits for the slowest, so it is also the barrier."""
+    global _exchanges
+    if count() == 1:
+        return [value]
+    _exchanges += 1
+    client, key = _job().client, f"sonax/{_exchanges}"
+    client.key_value_set(f"{key}/{index()}", json.dumps(value))
+    return [json.loads(client.blocking_key_value_get(f"{key}/{n}", _PATIENCE_MS)) for n in range(count())]
+
+
+@contextlib.contextmanager
+def together() -> Iterator[bool]:
+    """Yields whether this host leads. All leave the block together, and share any `InputError` from it."""
+    problem = None
+    try:
+        yield index() == 0
+    except InputError as error:
+        problem = error
+    for message in gather(problem and str(problem)):
+        if message:
+            raise problem or InputError(message)

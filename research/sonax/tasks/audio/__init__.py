@@ -1,0 +1,1 @@
+"""What the tasks that generate audio share: preparing codes, and speaking from them."""

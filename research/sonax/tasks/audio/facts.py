@@ -1,0 +1,52 @@
+"""What an audio model takes from its data besides weights: the codec, the speakers and their pace."""
+
+import collections
+
+import numpy as np
+
+from sonax import config as recipes
+from sonax.codecs import Codec, CodecConfig, load_codec
+from sonax.corpus.store import Prepared
+from sonax.errors import InputError
+from sonax.tasks.bundle import Bundle
+from sonax.tokens.codes import CodeSpace
+
+_CLIPS_PER_VOICE = 200
+
+
+def code_space(bundle: Bundle) -> CodeSpace:
+    return recipes.parse(CodeSpace, bundle.facts["codes"])
+
+
+def matching_codec(config: CodecConfig, facts: recipes.Tree) -> Codec:
+    codec = load_codec(config.name, config.codebooks)
+    if codec.space.fingerprint != facts["codes"]["fingerprint"]:
+        raise InputError(f"{config.name} is no longer the codec that these codes were made with")
+    return codec
+
+
+def by_speaker(data: Prepared, examples: np.ndarray) -> dict[str, list[int]]:
+    """Each speaker's examples, from the most heard speaker down."""
+    groups = collections.defaultdict(list)
+    for example in examples.tolist():
+        groups[data.labels[example].speaker].append(example)
+    return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
+
+
+def gather_facts(data: Prepared, init: Bundle | None, token_counts_N: np.ndarray, *, voices: bool) -> recipes.Tree:
+    codes = data.index["facts"]["codes"]
+    if init and init.facts["codes"]["fingerprint"] != codes["fingerprint"]:
+        needed = init.recipe["codec"]
+        raise InputError(
+            f"{data.folder} holds another codec's codes than the model reads; prepare it with "
+            f"codec.name={needed['name']} codec.codebooks={sum(init.facts['codes']['spaces'])}"
+        )
+    if not len(train := data.split("train")):
+        raise InputError(f"{data.folder} has no training rows")
+    pace_N = data.lengths["codes"][train] / np.maximum(token_counts_N[train], 1)
+    speakers = {}
+    for name, examples in by_speaker(data, train).items() if voices else ():
+        sample = examples[:: -(-len(examples) // _CLIPS_PER_VOICE)]
+        mean_E = np.mean([data.get("voice", example)[0] for example in sample], axis=0, dtype=np.float64)
+        speakers[name] = mean_E.round(3).tolist()
+    return {"codes": codes, "speakers": speakers, "frames_per_token": [pace_N.min(), pace_N.max()]}

@@ -1,0 +1,147 @@
+"""Stores a clip as codec codes, beside its tokens and, if asked, how long each token lasts."""
+
+import dataclasses
+import json
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from sonax import config as recipes
+from sonax import corpus, hosts
+from sonax.audio.features import FeatureConfig, extract
+from sonax.audio.wave import Audio
+from sonax.checkpoints.tensors import Tensors, save_tensors
+from sonax.codecs import load_codec
+from sonax.corpus.prepare import Encoded
+from sonax.corpus.survey import Survey
+from sonax.errors import InputError
+from sonax.models.aligner import Aligner, Utterance, cepstra
+from sonax.tasks.audio.recipe import AudioConfig, AudioRecipe
+from sonax.tasks.base import Preparer
+from sonax.text import build_tokenizer
+from sonax.text.spelling import SpellingTokenizer
+
+_FBANK = FeatureConfig(bins=40)
+_ALIGNER_CLIPS, _ALIGNER_SECONDS = 2000, 5400
+_SILENT_RMS = 1e-5
+_PEAK = 0.99
+
+
+def levelled(audio: Audio, config: AudioConfig, rate: int) -> np.ndarray:
+    """The samples at `rate` and the recipe's level, short of clipping, between its silences."""
+    samples = audio.resample(rate).samples
+    if config.level:
+        samples = samples - samples.mean()
+        samples = samples * min(config.level / max(samples.std(), _SILENT_RMS), _PEAK / max(abs(samples).max(), 1e-9))
+    return np.pad(samples, (round(config.lead_ms * rate / 1000), round(config.tail_ms * rate / 1000)))
+
+
+def preparer(config: AudioRecipe, survey: Survey, folder: Path, *, align: bool) -> Preparer:
+    encoder = _Encoder(config, survey)
+    if align:
+        encoder.fit_aligner(survey, folder)
+    return Preparer(encoder, encoder.tokenizers, {"codes": recipes.plain(encoder.codec.space), "aligned": align})
+
+
+class _Encoder:
+    def __init__(self, config: AudioRecipe, survey: Survey):
+        self._audio = config.audio
+        self.codec = load_codec(config.codec.name, config.codec.codebooks)
+        self.tokenizers = {"text": build_tokenizer(config.text, (row.text for row in survey.rows()))}
+        if config.tags:
+            self.tokenizers["tags"] = build_tokenizer(config.tags, (row.tags for row in survey.rows()))
+        self._aligner: Aligner | None = None
+        self._silent: list[bool] = []
+
+    def fit_aligner(self, survey: Survey, folder: Path) -> None:
+        text = self.tokenizers["text"]
+        if not isinstance(text, SpellingTokenizer):
+            raise InputError(f"model.aligned needs text.kind=characters or phonemes, not {text.kind}")
+        self._silent = text.silent
+        settings = zlib.crc32(json.dumps([text.fingerprint, self._audio.letters]).encode())
+        path = folder / f"aligner-{settings:08x}.safetensors"
+        with hosts.together() as leading:
+            if leading and not path.exists():
+                save_tensors(path, dataclasses.asdict(Aligner.fit(self._sample(survey), text.size)))
+        self._aligner = Aligner(**Tensors(path))
+
+    def _sample(self, survey: Survey) -> list[Utterance]:
+        sample, seconds = [], 0.0
+        for number, clip in enumerate(corpus.load(survey.rows(most=_ALIGNER_CLIPS))):
+            if isinstance(clip, corpus.Clip) and clip.seconds <= 60 and not _flaw(clip):
+                ids = self._ids(clip.row, number % self._audio.copies)
+                sample.append(Utterance.of(_cepstra(clip), ids, self._silent))
+                if (seconds := seconds + clip.seconds) > _ALIGNER_SECONDS:
+                    break
+        if not (sample := [utterance for utterance in sample if utterance.fits]):
+            first = next(corpus.load(item for _, item in survey), "it is empty")
+            why = f"{first.row.origin}: {_flaw(first) or 'unusable'}" if isinstance(first, corpus.Clip) else first
+            raise InputError(f"the corpus has no usable training row ({why}); `sonax inspect` lists them all")
+        return sample
+
+    def _ids(self, row: corpus.Row, copy: int) -> list[int]:
+        text = self.tokenizers["text"]
+        if copy and isinstance(text, SpellingTokenizer):
+            rng = np.random.default_rng([zlib.crc32(row.id.encode(errors="replace")), copy])
+            return text.spell(row.text, rng, self._audio.letters).ids
+        return text.encode(row.text)
+
+    def __call__(self, clips: list[corpus.Clip]) -> list[Encoded | str]:
+        results = [_flaw(clip) or self._texts(clip) for clip in clips]
+        waves, copies, utterances = [], [], []
+        for number, (clip, result) in enumerate(zip(clips, results, strict=True)):
+            if isinstance(result, str) or clip.audio is None:
+                continue
+            if self._aligner:
+                x_TD = _cepstra(clip)
+                spoken = [Utterance.of(x_TD, copy["tokens"].tolist(), self._silent) for copy in result.copies]
+                if not all(utterance.fits for utterance in spoken):
+                    results[number] = f"the text has nothing to say, or too much for {clip.seconds:.2f} s of audio"
+                    continue
+                utterances += spoken
+            samples = levelled(clip.audio, self._audio, self.codec.rate)
+            for late, copy in enumerate(result.copies):
+                waves.append(np.pad(samples, (late * self.codec.hop // self._audio.copies, 0)))
+                copies.append((copy, late / self._audio.copies))
+
+        for (copy, _), codes_TK in zip(copies, self.codec.encode(waves, self.codec.rate), strict=True):
+            copy["codes"] = codes_TK.astype(np.uint16)
+            copy["voice"] = self.codec.voice(codes_TK)[None].astype(np.float16)
+        if self._aligner:
+            for (copy, late), counts_S in zip(copies, self._aligner.durations(utterances), strict=True):
+                copy["durations"] = self._in_frames(counts_S, late, len(copy["codes"]))
+        return results
+
+    def _texts(self, clip: corpus.Clip) -> Encoded | str:
+        row, text = clip.row, self.tokenizers["text"]
+        try:
+            count = self._audio.copies if row.split == "train" else 1
+            copies = [{"tokens": np.array(self._ids(row, copy), np.int32)} for copy in range(count)]
+            if tags := self.tokenizers.get("tags"):
+                copies = [copy | {"tags": np.array(tags.encode(row.tags), np.int32)} for copy in copies]
+        except InputError as error:
+            return str(error)
+        return Encoded(copies, {"tokens": len(copies[0]["tokens"]), "unknown_tokens": len(text.unknown(row.text))})
+
+    def _in_frames(self, counts_S: np.ndarray, late: float, frames: int) -> np.ndarray:
+        """Durations in codec frames. The two boundary tokens take the added silence, so the sum is exact."""
+        per_ms = self.codec.frame_rate / 1000
+        durations_S = counts_S * _FBANK.stride_ms * per_ms
+        centring_ms = 500 * (_FBANK.window - _FBANK.stride) / _FBANK.rate
+        durations_S[0] += (self._audio.lead_ms + centring_ms) * per_ms + late
+        durations_S[-1] += frames - durations_S.sum()
+        return durations_S.astype(np.float32)
+
+
+def _flaw(clip: corpus.Clip) -> str:
+    if clip.audio is None:
+        return "the row holds features, but a codec needs audio"
+    if clip.seconds < 0.05:
+        return f"the audio lasts only {clip.seconds:.3f} s"
+    return "the audio is silent" if clip.audio.samples.std() < _SILENT_RMS else ""
+
+
+def _cepstra(clip: corpus.Clip) -> np.ndarray:
+    assert clip.audio is not None
+    return cepstra(extract(_FBANK, [clip.audio.resample(_FBANK.rate).samples])[0])

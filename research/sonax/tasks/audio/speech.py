@@ -1,0 +1,88 @@
+"""What generation takes and gives."""
+
+import dataclasses
+import zlib
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from sonax.audio.wave import Audio
+from sonax.decoding.sampling import SamplingConfig
+
+# "end": the model ended it. "length": it reached its limit. "loop": it was stuck repeating itself.
+StopReason = Literal["end", "length", "loop"]
+
+
+class Word(NamedTuple):
+    text: str
+    start: float  # seconds
+    end: float
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Speech(Audio):
+    """Generated audio. A chunk of a stream has a `stop_reason` and `words` only if it ends a sentence."""
+
+    stop_reason: StopReason | None = None
+    words: tuple[Word, ...] = ()
+    unknown: tuple[str, ...] = ()  # characters that were replaced or left out
+    codes: np.ndarray | None = dataclasses.field(default=None, repr=False)
+
+    @classmethod
+    def join(cls, parts: Sequence["Speech"]) -> "Speech":
+        reasons = [part.stop_reason for part in parts if part.stop_reason]
+        codes = [part.codes for part in parts if part.codes is not None]
+        return cls(
+            np.concatenate([part.samples for part in parts]),
+            parts[0].rate,
+            next((reason for reason in reasons if reason != "end"), "end"),
+            tuple(word for part in parts for word in part.words),
+            tuple(dict.fromkeys(character for part in parts for character in part.unknown)),
+            np.concatenate(codes) if codes else None,
+        )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Style:
+    """How to speak: all that the sentences of one call share."""
+
+    sampling: SamplingConfig
+    seed: int
+    voice: np.ndarray | None
+    tags: str
+    negative: str
+    speed: float
+    seconds: float | None
+
+
+class Request(NamedTuple):
+    text: str
+    attempt: int = 0
+
+    def uniforms(self, seed: int, steps: int, width: int) -> np.ndarray:
+        """Its random numbers, which depend on nothing but the seed, the text and the attempt."""
+        rng = np.random.default_rng([seed, zlib.crc32(self.text.encode(errors="replace")), self.attempt])
+        return rng.random((steps, width), np.float32)
+
+
+class Take(NamedTuple):
+    """One try at a sentence, so far."""
+
+    codes_TK: np.ndarray
+    ended: bool
+    words: tuple[Word, ...] = ()
+
+
+def looping(codes_T: np.ndarray, frame_rate: float, *, seconds: float = 3.0) -> bool:
+    """Whether the codes hold a cycle of at most a second, or one unchanging code, for `seconds` on end.
+
+    >>> looping(np.array([5, 1, 2, 1, 2, 1, 2, 1, 2]), 2), looping(np.arange(20), 2)
+    (True, False)
+    """
+    run = max(round(seconds * frame_rate), 2)
+    for period in range(1, round(frame_rate) + 1):
+        repeats_T = np.cumsum(np.append(0, codes_T[period:] == codes_T[:-period]))
+        if (repeats_T[run:] - repeats_T[:-run] == run).any():
+            return True
+    return False

@@ -1,0 +1,205 @@
+"""From any length of text to audio: sentences, batches, guards, pauses and streaming."""
+
+import abc
+import dataclasses
+import functools
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, overload
+
+import numpy as np
+
+from sonax import config as recipes
+from sonax.audio.wave import Audio
+from sonax.codecs import Codec
+from sonax.decoding.sampling import SamplingConfig
+from sonax.errors import InputError, unknown
+from sonax.files import PathLike
+from sonax.progress import log
+from sonax.tasks.audio import facts
+from sonax.tasks.audio.preparing import levelled
+from sonax.tasks.audio.recipe import AudioRecipe
+from sonax.tasks.audio.speech import Request, Speech, StopReason, Style, Take, Word, looping
+from sonax.tasks.bundle import Bundle
+from sonax.text.sentences import split_sentences
+from sonax.text.spelling import SpellingTokenizer
+
+MAX_TOKENS = 8192  # in one piece
+MAX_SECONDS = 600
+_PAUSES = {"clause": 0.0, "sentence": 0.15, "paragraph": 0.5}  # seconds, on top of a sentence's own silences
+_WINDOW = 4  # batches of sentences that are sorted by length and held at a time
+_PROMPT_SECONDS = 30
+
+
+class _Piece(NamedTuple):
+    text: str
+    pause: float
+    unknown: tuple[str, ...]
+
+
+class Synthesiser(abc.ABC):
+    """A model that speaks or sings. `generate`, `stream` and `sentences` take the options of `style`."""
+
+    ends = True  # false for a model that plays on for as long as it is asked to
+
+    def __init__(self, config: AudioRecipe, bundle: Bundle):
+        self.config, self.bundle = config, bundle
+        self.tokenizer = bundle.tokenizers["text"]
+        self.frame_rate = facts.code_space(bundle).frame_rate
+
+    @functools.cached_property
+    def codec(self) -> Codec:
+        return facts.matching_codec(self.config.codec, self.bundle.facts)
+
+    @property
+    def speakers(self) -> list[str]:
+        """The trained voices. The first is the default."""
+        return list(self.bundle.facts["speakers"])
+
+    @overload
+    def generate(self, text: str, **options: Any) -> Speech: ...
+    @overload
+    def generate(self, text: list[str], **options: Any) -> list[Speech]: ...
+    def generate(self, text: Any, **options: Any) -> Any:
+        """Speaks a text of any length, or a list of them in batches. A text's tokens do not depend on the others."""
+        if isinstance(text, str):
+            return self.generate([text], **options)[0]
+        groups = itertools.groupby(self.sentences(text, **options), key=lambda pair: pair[0])
+        return [Speech.join([speech for _, speech in group]) for _, group in groups]
+
+    def sentences(self, texts: Sequence[str], **options: Any) -> Iterator[tuple[int, Speech]]:
+        """Each sentence's audio in order, with the number of its text, in bounded memory."""
+        style = self.style(**options)
+        pieces = iter([(number, piece) for number, text in enumerate(texts) for piece in self.pieces(text, style)])
+        clock = [0.0] * len(texts)
+        while window := list(itertools.islice(pieces, _WINDOW * style.sampling.batch)):
+            takes = self._best_takes([piece.text for _, piece in window], style)
+            audios = self._decode([take.codes_TK for take in takes])
+            for (number, piece), take, audio in zip(window, takes, audios, strict=True):
+                speech = self._finish(piece, take, audio, clock[number])
+                clock[number] += speech.seconds
+                yield number, speech
+
+    def stream(self, text: str, **options: Any) -> Iterator[Speech]:
+        """The audio of `generate`, in chunks as it is made. What has been heard cannot be sampled again."""
+        style, clock = self.style(**options), 0.0
+        for piece in self.pieces(text, style):
+            takes: list[Take] = []
+            start = clock
+            for audio in self.codec.stream(self._fresh_codes(Request(piece.text), style, takes)):
+                clock += audio.seconds
+                yield Speech(audio.samples, audio.rate)
+            # A sentence closes with its pause, and never with an empty chunk but the last.
+            yield (last := self._finish(piece, takes[-1], Audio(np.zeros(0, np.float32), self.codec.rate), start))
+            clock += last.seconds
+
+    def style(
+        self,
+        *,
+        seed: int = 0,
+        speaker: str | None = None,
+        voice: PathLike | Audio | None = None,
+        tags: str = "",
+        negative: str = "",
+        speed: float = 1.0,
+        seconds: float | None = None,
+        **sampling: Any,
+    ) -> Style:
+        """Checks the options. `sampling` takes the keys of the recipe's section, such as `temperature`."""
+        if seed < 0 or not 0.25 <= speed <= 4 or not 0 < (1 if seconds is None else seconds) <= MAX_SECONDS:
+            raise InputError(f"seed cannot be negative, speed must be in [0.25, 4] and seconds in (0, {MAX_SECONDS}]")
+        return Style(
+            sampling=recipes.parse(SamplingConfig, dataclasses.asdict(self.config.sampling) | sampling),
+            seed=seed,
+            voice=self._voice(speaker, voice),
+            tags=tags,
+            negative=negative,
+            speed=speed,
+            seconds=seconds,
+        )
+
+    def pieces(self, text: str, style: Style) -> list[_Piece]:
+        """Splits a text into what is sampled at once. Refuses one with nothing to say."""
+        parts = [(text, 0.0)]
+        if most := style.sampling.piece_characters:
+            parts = [(part.text, _PAUSES[part.pause]) for part in split_sentences(text, most)]
+        strange = tuple(self.tokenizer.unknown(text))
+        if isinstance(self.tokenizer, SpellingTokenizer):
+            parts = [(part, pause) for part, pause in parts if self.tokenizer.spell(part).words]
+        if not parts or not (text.strip() or style.tags or not self.ends):
+            cause = f": the model does not know {' '.join(strange[:20])}" if strange else ""
+            raise InputError(f"there is nothing to say in {text[:60]!r}{cause}")
+        if (longest := max(len(self.tokenizer.encode(part)) for part, _ in parts)) > MAX_TOKENS:
+            raise InputError(f"the text has {longest} tokens, over {MAX_TOKENS}; set piece_characters to split it")
+        parts[-1] = (parts[-1][0], 0.0)
+        return [_Piece(part, pause, () if number else strange) for number, (part, pause) in enumerate(parts)]
+
+    @abc.abstractmethod
+    def _sample(self, requests: Sequence[Request], style: Style, marks: Iterable[int]) -> Iterator[list[Take]]:
+        """Samples one batch, and yields what there is at each mark, a number of frames, and when all is done."""
+
+    def _bounds(self, tokens: int, style: Style) -> tuple[int, int]:
+        """The fewest and most frames that a text may take, by the paces that the model was trained on."""
+        most = math.ceil((style.seconds or style.sampling.max_seconds) * self.frame_rate)
+        if style.seconds or not self.ends:
+            return 1, most
+        fastest, slowest = self.bundle.facts["frames_per_token"]
+        most = min(most, math.ceil(1.5 * slowest * tokens + self.frame_rate))
+        return min(max(1, int(0.7 * fastest * tokens)), most), most
+
+    def _decode(self, codes: list[np.ndarray]) -> list[Audio]:
+        return self.codec.decode(codes)
+
+    def _voice(self, speaker: str | None, prompt: PathLike | Audio | None) -> np.ndarray | None:
+        voices = self.bundle.facts["speakers"]
+        if speaker is not None and prompt is not None:
+            raise InputError("give a speaker or a voice, not both")
+        if not voices:
+            if speaker is not None or prompt is not None:
+                raise InputError("this model has no voices; train one with model.voices=true")
+            return None
+        if prompt is not None:
+            from sonax.audio.io import read_audio
+
+            audio = prompt if isinstance(prompt, Audio) else read_audio(prompt)
+            audio = Audio(audio.samples[: _PROMPT_SECONDS * audio.rate], audio.rate)
+            return self.codec.voice(self.codec.encode(levelled(audio, self.config.audio, self.codec.rate), self.codec.rate))
+        if speaker is not None and speaker not in voices:
+            raise unknown("speaker", speaker, voices)
+        return np.array(voices[self.speakers[0] if speaker is None else speaker], np.float32)
+
+    def _stop_reason(self, take: Take) -> StopReason:
+        if self.ends and looping(take.codes_TK[:, 0], self.frame_rate):
+            return "loop"
+        return "end" if take.ended else "length"
+
+    def _best_takes(self, texts: list[str], style: Style) -> list[Take]:
+        """Samples each text, and again while it fails and attempts remain."""
+        takes: dict[int, Take] = {}
+        waiting = sorted(range(len(texts)), key=lambda number: len(texts[number]))
+        for attempt in range(style.sampling.attempts if self.ends and not style.seconds else 1):
+            for start in range(0, len(waiting), style.sampling.batch):
+                numbers = waiting[start : start + style.sampling.batch]
+                (found,) = self._sample([Request(texts[number], attempt) for number in numbers], style, ())
+                takes |= dict(zip(numbers, found, strict=True))
+            waiting = [number for number in waiting if self._stop_reason(takes[number]) != "end"]
+        return [takes[number] for number in range(len(texts))]
+
+    def _fresh_codes(self, request: Request, style: Style, takes: list[Take]) -> Iterator[np.ndarray]:
+        """A short first chunk, to be heard soon, then longer ones, which cost less. `takes` gets the last take."""
+        short, long = (math.ceil(seconds * self.frame_rate) for seconds in (0.32, 1.28))
+        done = 0
+        for takes[:] in self._sample([request], style, itertools.count(short, long)):
+            yield takes[0].codes_TK[done:]
+            done = len(takes[0].codes_TK)
+
+    def _finish(self, piece: _Piece, take: Take, audio: Audio, start: float) -> Speech:
+        reason = self._stop_reason(take)
+        if piece.unknown:
+            log.warning(f"Replaced or left out characters that the model never saw: {' '.join(piece.unknown)}")
+        if reason != "end" and self.ends:
+            log.warning(f"{piece.text[:60]!r} did not end by itself (stop reason: {reason}).")
+        pause = np.zeros((round(piece.pause * audio.rate), *audio.samples.shape[1:]), np.float32)
+        words = tuple(Word(word.text, start + word.start, start + word.end) for word in take.words)
+        return Speech(np.concatenate([audio.samples, pause]), audio.rate, reason, words, piece.unknown, take.codes_TK)

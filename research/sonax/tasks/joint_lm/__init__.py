@@ -1,0 +1,1 @@
+"""Text to audio through one decoder-only model over the joint token space."""

@@ -1,0 +1,134 @@
+"""Training the codec language model."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from sonax import config as recipes
+from sonax.corpus.store import Prepared
+from sonax.corpus.survey import Survey
+from sonax.errors import InputError
+from sonax.layers.basic import Dropout
+from sonax.layers.positions import Span
+from sonax.models.code_heads import principal_points
+from sonax.models.codec_lm import CodecLm, CodecLmConfig, Words
+from sonax.pretrained import t5
+from sonax.tasks import vocabularies
+from sonax.tasks.audio import facts, preparing
+from sonax.tasks.base import Gathered, Preparer, Task, required
+from sonax.tasks.bundle import Bundle
+from sonax.tasks.text_to_audio.batches import Layout
+from sonax.tasks.text_to_audio.recipe import TextToAudioRecipe
+from sonax.tasks.text_to_audio.sampler import CodecLmSynthesiser
+from sonax.training.job import Batch, Loss
+
+_COUNTED_EXAMPLES = 5000
+
+
+class TextToAudio(Task[TextToAudioRecipe]):
+    RECIPE = TextToAudioRecipe
+    PREPARED = ("data", "text", "tags", "codec", "audio")
+
+    @property
+    def _model(self) -> CodecLmConfig:
+        return required(self.config.model)
+
+    def resolved(self) -> recipes.Tree:
+        encoders: dict[str, Any] = {name: t5.resolve(encoder) for name, encoder in self._model.encoders.items()}
+        return recipes.plain(dataclasses.replace(self.config, model=dataclasses.replace(self._model, **encoders)))
+
+    def preparer(self, survey: Survey, folder: Path) -> Preparer:
+        aligned = self.config.model is not None and self.config.model.aligned
+        return preparing.preparer(self.config, survey, folder, align=aligned)
+
+    def untrained(self, data: Prepared, init: Bundle | None = None) -> Bundle:
+        model, tokenizers = self._model, vocabularies.starting_tokenizers(data, init)
+        if model.aligned and "durations" not in data.lengths:
+            raise InputError(f"{data.folder} holds no alignments; prepare it with model.aligned=true")
+        if model.tags and "tags" not in tokenizers:
+            raise InputError("model.tags needs data that was prepared with a `tags` tokenizer")
+        if model.channels != 1:
+            raise InputError("prepared audio is mono, so a stereo model cannot be trained on it")
+        _, counts_N = vocabularies.token_reader(data, tokenizers["text"])
+        return Bundle(recipes.plain(self.config), tokenizers, facts.gather_facts(data, init, counts_N, voices=model.voices))
+
+    def first_weights(self, bundle: Bundle, data: Prepared, init: Bundle | None) -> dict[str, Any]:
+        weights = super().first_weights(bundle, data, init)
+        for name, encoder in self._model.encoders.items():
+            if init:
+                table = f"{name}.embed.table"
+                weights[table] = vocabularies.grown(weights[table], bundle.tokenizers[name].size)
+            elif encoder.pretrained:
+                weights |= {f"{name}.{key}": value for key, value in t5.load(encoder).items()}
+        if self._model.head == "depth" and not init:
+            weights |= self._code_statistics(data, bundle.facts)
+        return weights
+
+    def _code_statistics(self, data: Prepared, found: recipes.Tree) -> dict[str, np.ndarray]:
+        codec, train = facts.matching_codec(self.config.codec, found), data.split("train")
+        sample = train[:: -(-len(train) // _COUNTED_EXAMPLES)]
+        codes_TK = np.concatenate([data.get("codes", example) for example in sample])
+        counts_KV = np.stack([np.bincount(codes_T, minlength=codec.size) for codes_T in codes_TK.T])
+        return {
+            "head.vectors.points": principal_points(codec.vectors, counts_KV, self._model.vector_width),
+            "head.prior": np.log((counts_KV + 1) / (counts_KV + 1).mean(1, keepdims=True)),
+        }
+
+    def skeleton(self, bundle: Bundle) -> CodecLm:
+        sizes = {name: tokenizer.size for name, tokenizer in bundle.tokenizers.items()}
+        return CodecLm(self._model, sizes, facts.code_space(bundle))
+
+    def frozen(self) -> Sequence[str]:
+        return ["head.vectors.*", *(f"{name}.*" for name, encoder in self._model.encoders.items() if encoder.frozen)]
+
+    def feed(self, bundle: Bundle, data: Prepared, examples: np.ndarray, *, train: bool, row_multiple: int) -> Gathered:
+        layout = Layout(self.config, self._model, bundle, data, examples, train=train, row_multiple=row_multiple)
+        return Gathered(layout.plan, layout.gather)
+
+    def loss(self, model: CodecLm, batch: Batch, drop: Dropout) -> Loss:
+        span, codes_BTK = Span.of(batch["segments"]), batch["codes"]
+        real_BT = span.segments_BT > 0
+        words = {
+            name: Words(model.encode(name, batch[name], batch[f"{name}_segments"], drop=drop), batch[f"{name}_shown"])
+            for name in model.config.encoders
+        }
+        parts, added_BTD = {}, jnp.zeros(())
+        if model.voice is not None:
+            timbres_BND = model.timbre(batch["voices"]).astype(jnp.float32)
+            added_BTD = _of_each(timbres_BND, span.segments_BT)
+        if model.timing is not None:
+            states_BSD = words["text"].states_BSD
+            if model.voice is not None:
+                states_BSD += _of_each(timbres_BND, batch["text_segments"])
+            deviance_BS = _poisson_deviance(model.timing.log_durations(states_BSD, drop), batch["durations"])
+            parts["duration_loss"] = deviance_BS.sum(where=batch["text_segments"] > 0)
+            added_BTD += model.timing(words["text"], batch["moments"], batch["clock"])
+
+        previous_BTK = jnp.where(span.positions_BT[..., None] > 0, jnp.roll(codes_BTK, 1, axis=1), model.size)
+        x_BTD, _ = model(previous_BTK, span, added_BTD, model.memory(words), drop=drop)
+        shares_K = self.config.loss.codebook_decay ** np.arange(codes_BTK.shape[-1], dtype=np.float32)
+        parts["code_loss"] = model.head.loss(x_BTD, codes_BTK, (codes_BTK < model.size) * shares_K / shares_K.sum(), drop)
+        if model.end is not None:
+            # Up to the first step that has no first code, which is the end.
+            asked_BT = real_BT & ((previous_BTK[..., 0] < model.size) | (span.positions_BT == 0))
+            logits_BT, ended_BT = model.end(x_BTD)[..., 0].astype(jnp.float32), codes_BTK[..., 0] == model.size
+            parts["end_loss"] = optax.sigmoid_binary_cross_entropy(logits_BT, ended_BT).sum(where=asked_BT)
+        return Loss(jnp.array(list(parts.values())).sum(), (codes_BTK[..., 0] < model.size).sum(), parts)
+
+    def predictor(self, bundle: Bundle) -> CodecLmSynthesiser:
+        return CodecLmSynthesiser(self.config, bundle, self.skeleton(bundle))
+
+
+def _of_each(values_BND: Any, segments_BT: Any) -> Any:
+    """Gives each step the value of its example."""
+    return (segments_BT[..., None] == 1 + jnp.arange(values_BND.shape[1])) @ values_BND
+
+
+def _poisson_deviance(log_predicted: Any, true: Any) -> Any:
+    """Least where the prediction is the mean, so that a sentence's durations add up without bias."""
+    return jnp.exp(log_predicted) - true * (1 + log_predicted - jnp.log(jnp.maximum(true, 1e-6)))

@@ -1,0 +1,39 @@
+"""A run's curves: `metrics.jsonl` and TensorBoard."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+from sonax import files
+
+FILE = "metrics.jsonl"
+
+
+def read_metrics(run: Path) -> list[dict[str, Any]]:
+    """The logged steps. A last line that a kill cut short is left out."""
+    text = (run / FILE).read_text(encoding="utf-8") if (run / FILE).exists() else ""
+    return [json.loads(line) for line in text.split("\n")[:-1]]
+
+
+class MetricsLog:
+    """Appends to the curves, after dropping whatever was logged past the step being resumed."""
+
+    def __init__(self, run: Path, resumed_at: int):
+        from tensorboardX import SummaryWriter
+
+        self._path = run / FILE
+        kept = [row for row in read_metrics(run) if row["step"] <= resumed_at]
+        files.write_text(self._path, "".join(json.dumps(row) + "\n" for row in kept))
+        self._board = SummaryWriter(str(run / "tensorboard"), purge_step=resumed_at + 1, flush_secs=10)
+
+    def write(self, step: int, values: dict[str, float]) -> None:
+        row = {name: value if math.isfinite(value) else None for name, value in values.items()}
+        with self._path.open("a", encoding="utf-8") as file:
+            file.write(json.dumps({"step": step, **row}) + "\n")
+        for name, value in row.items():
+            if value is not None:
+                self._board.add_scalar(name, value, step)
+
+    def close(self) -> None:
+        self._board.close()
