@@ -1,4 +1,7 @@
+import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 # Set before anything imports JAX or TensorFlow, and inherited by subprocesses: no cloud probes.
@@ -6,6 +9,11 @@ os.environ.update(NO_GCE_CHECK="true", JAX_PLATFORMS="cpu", TPU_SKIP_MDS_QUERY="
 
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
+
+import sonax  # noqa: E402
+from sonax import resources  # noqa: E402
+from sonax.audio.io import read_audio  # noqa: E402
+from sonax.audio.wave import Audio  # noqa: E402
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("quick")
@@ -24,3 +32,68 @@ def shared():
 def golden():
     """Committed outputs of other implementations; the scripts beside them make them."""
     return Path(__file__).parent / "golden"
+
+
+@pytest.fixture(scope="session")
+def sample_clips():
+    """The bundled sample's recordings, in order."""
+    return [read_audio(path) for path in sorted((resources.DATA / "sample" / "audio").iterdir())]
+
+
+@pytest.fixture(scope="session")
+def tiny_corpus(tmp_path_factory, sample_clips):
+    """Thirteen clips of about half a second, each with its first word or two, from two made-up speakers."""
+    folder, rows = tmp_path_factory.mktemp("corpus"), []
+    lines = (resources.DATA / "sample" / "sentences.txt").read_text().splitlines()
+    for number, (clip, line) in enumerate(zip(sample_clips[:13], lines, strict=False)):
+        Audio(clip.samples[: 10_000 + 300 * number], clip.rate).save(folder / f"{number}.wav")
+        speaker = "ab"[number % 2]
+        text = " ".join(line.split()[:2])[:10]
+        rows.append({"audio_filepath": f"{number}.wav", "text": text, "speaker": speaker, "tags": f"voice {speaker}"})
+    (folder / "all.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return folder / "all.jsonl"
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory, tiny_corpus, golden):
+    """Prepares and trains the recipes in tests/recipes, each once, over a tiny EnCodec with random weights."""
+    folder = tmp_path_factory.mktemp("tiny")
+
+    class Tiny:
+        def recipe(self, name):
+            return str(Path(__file__).parent / "recipes" / f"{name}.yaml")
+
+        def codec(self, name):
+            return [] if name == "asr" else [f"codec.name={golden / 'musicgen1'}"]
+
+        def data(self, name):
+            if not (out := folder / f"{name}-data").exists():
+                sonax.prepare(self.recipe(name), tiny_corpus, out, self.codec(name))
+            return out
+
+        def run(self, name):
+            if not (out := folder / f"{name}-run").exists():
+                sonax.train(self.recipe(name), self.data(name), out)
+            return out
+
+        def losses(self, run):
+            return {row["step"]: row["loss"] for row in map(json.loads, (run / "metrics.jsonl").read_text().splitlines())}
+
+    return Tiny()
+
+
+@pytest.fixture(scope="session")
+def command():
+    """Runs `launch.py` in a process of its own, and by default insists that it succeeds."""
+
+    def run(*arguments, status=0, env=None, **options):
+        done = subprocess.run(
+            [*run.prefix, *map(str, arguments)], capture_output=True, env=os.environ | (env or {}), timeout=400, check=False,
+            **{"text": True} | options,
+        )  # fmt: skip
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in str(done.stderr)
+        return done
+
+    run.prefix = [sys.executable, str(Path(__file__).parents[1] / "launch.py")]
+    return run

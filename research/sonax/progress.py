@@ -12,7 +12,7 @@ _SECONDS_BETWEEN_LINES = 30
 
 
 @contextlib.contextmanager
-def bar(title: str, total: float, done: float = 0) -> Iterator[Callable[..., None]]:
+def bar(title: str, total: float, done: float = 0, *, shown: bool = True) -> Iterator[Callable[..., None]]:
     """Yields `advance(amount=1, note="")`. A log file gets a line now and then instead of a live bar."""
     from rich import console, progress
 
@@ -21,7 +21,7 @@ def bar(title: str, total: float, done: float = 0) -> Iterator[Callable[..., Non
         *progress.Progress.get_default_columns(),
         progress.TextColumn("left {task.fields[note]}", markup=False),
     )
-    live = stderr.is_terminal or stderr.is_jupyter
+    live = shown and (stderr.is_terminal or stderr.is_jupyter)
     display = progress.Progress(*columns, console=stderr, disable=not live, redirect_stdout=False)
     update = functools.partial(display.update, display.add_task(title, total=total, completed=done, note=""))
     printed = time.monotonic()
@@ -29,7 +29,7 @@ def bar(title: str, total: float, done: float = 0) -> Iterator[Callable[..., Non
     def advance(amount: float = 1, note: str = "") -> None:
         nonlocal printed
         update(advance=amount, **({"note": note} if note else {}))
-        if not live and time.monotonic() - printed > _SECONDS_BETWEEN_LINES:
+        if shown and not live and time.monotonic() - printed > _SECONDS_BETWEEN_LINES:
             printed = time.monotonic()
             stderr.print(display.get_renderable())
 

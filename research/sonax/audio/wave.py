@@ -3,7 +3,11 @@
 import base64
 import dataclasses
 import io
+import itertools
+import math
+from collections.abc import Iterable
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import numpy.typing as npt
@@ -20,12 +24,16 @@ _FORMATS = {  # suffix: libsndfile's (format, subtype)
     ".ogg": ("OGG", "VORBIS"),
     ".mp3": ("MP3", "MPEG_LAYER_III"),
 }
+_MARK = "Written by sonax"
 _WRITE_FRAMES = 1 << 16  # libsndfile's Vorbis encoder overflows the stack on one long write
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Audio:
-    """One channel of float32 samples, nominally in [-1, 1], at `rate` Hz. `mono` makes one from any array."""
+    """One channel of float32 samples, nominally in [-1, 1], at `rate` Hz. `mono` makes one from any array.
+
+    Only a stereo model gives (samples, 2).
+    """
 
     samples: np.ndarray
     rate: int
@@ -43,33 +51,57 @@ class Audio:
 
     def save(self, path: files.PathLike) -> None:
         """Writes 16-bit WAV or FLAC, or Ogg Vorbis or MP3, as the suffix says. Peaks beyond 1 are clipped."""
-        path = Path(path)
-        if path.suffix.lower() not in _FORMATS:
-            raise InputError(f"{path}: {unknown('audio suffix', path.suffix, _FORMATS)}")
-        with files.atomic(path) as scratch:
-            scratch.write_bytes(self.encode(path.suffix.lower()))
+        save_all([self], path)
 
     def wav_bytes(self) -> bytes:
         return self.encode(".wav")
 
     def encode(self, suffix: str) -> bytes:
         """The bytes that `save` writes to a file with this suffix."""
-        import soundfile
-
-        kind, subtype = _FORMATS[suffix]
-        pcm = np.clip(np.rint(self.samples * 32768), -32768, 32767).astype(np.int16)
         buffer = io.BytesIO()
-        try:
-            with soundfile.SoundFile(buffer, "w", self.rate, 1, subtype, format=kind) as sound:
-                for start in range(0, len(pcm), _WRITE_FRAMES):
-                    sound.write(pcm[start : start + _WRITE_FRAMES])
-        except soundfile.LibsndfileError as error:
-            raise InputError(f"cannot write {self.rate} Hz as {suffix}: {error.error_string}") from error
+        _write([self], buffer, suffix)
         return buffer.getvalue()
+
+    def pcm(self) -> np.ndarray:
+        return np.clip(np.rint(self.samples * 32768), -32768, 32767).astype("<i2")
 
     def _repr_html_(self) -> str:
         encoded = base64.b64encode(self.wav_bytes()).decode()
         return f'<audio controls src="data:audio/wav;base64,{encoded}"></audio>'
+
+
+def save_all(parts: Iterable[Audio], path: files.PathLike) -> None:
+    """Writes `parts` end to end as they arrive. The file appears only once it is whole."""
+    path = Path(path)
+    if path.suffix.lower() not in _FORMATS:
+        raise InputError(f"{path}: {unknown('audio suffix', path.suffix, _FORMATS)}")
+    with files.atomic(path) as scratch, scratch.open("w+b") as file:
+        _write(parts, file, path.suffix.lower())
+
+
+def written_by_sonax(path: Path) -> bool:
+    import soundfile
+
+    try:
+        with path.open("rb") as file, soundfile.SoundFile(file) as sound:
+            return sound.comment == _MARK
+    except (OSError, soundfile.LibsndfileError):
+        return False
+
+
+def _write(parts: Iterable[Audio], file: BinaryIO, suffix: str) -> None:
+    import soundfile
+
+    first = next(parts := iter(parts))
+    (kind, subtype), channels = _FORMATS[suffix], math.prod(first.samples.shape[1:])
+    try:
+        with soundfile.SoundFile(file, "w", first.rate, channels, subtype, format=kind) as sound:
+            sound.comment = _MARK
+            for pcm in map(Audio.pcm, itertools.chain([first], parts)):
+                for start in range(0, len(pcm), _WRITE_FRAMES):
+                    sound.write(pcm[start : start + _WRITE_FRAMES])
+    except soundfile.LibsndfileError as error:
+        raise InputError(f"cannot write {first.rate} Hz as {suffix}: {error.error_string}") from error
 
 
 def mono(samples: npt.ArrayLike, rate: int) -> Audio:

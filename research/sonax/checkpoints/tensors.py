@@ -17,7 +17,9 @@ from sonax.errors import InputError
 class Tensors(Mapping[str, np.ndarray]):
     """The tensors of a safetensors file, or of a model folder's, each read when it is asked for."""
 
-    def __init__(self, path: Path):
+    def __init__(self, path: Path, prefix: str = ""):
+        """With a `prefix`, only the tensors whose names start with it, which is left off."""
+        self._prefix = prefix
         paths = [path] if path.is_file() else [path / "model.safetensors"]
         if (index := path / "model.safetensors.index.json").is_file():
             paths = sorted({path / name for name in json.loads(index.read_bytes())["weight_map"].values()})
@@ -27,10 +29,10 @@ class Tensors(Mapping[str, np.ndarray]):
                 opened = safetensors.safe_open(file, "numpy")
             except (OSError, safetensors.SafetensorError) as error:
                 raise InputError(f"cannot read weights from {file}: {error}") from error
-            self._files |= dict.fromkeys(opened.keys(), opened)
+            self._files |= {name.removeprefix(prefix): opened for name in opened.offset_keys() if name.startswith(prefix)}
 
     def __getitem__(self, name: str) -> np.ndarray:
-        return self._files[name].get_tensor(name)
+        return self._files[name].get_tensor(self._prefix + name)
 
     def __contains__(self, name: object) -> bool:
         return name in self._files

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from sonax.cli import data, speak, tokenize, training
+from sonax.cli import about, data, listen, speak, tokenize, training
 from sonax.errors import InputError
 
 app = typer.Typer(
@@ -17,11 +17,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
+    speak.demo,
     data.inspect,
     data.prepare,
+    data.fairseq,
     training.train,
     speak.generate,
+    listen.transcribe,
+    listen.evaluate,
     tokenize.tokenize,
+    training.export,
+    training.pod,
+    about.recipes,
+    about.doctor,
 ):
     app.command()(command)
 

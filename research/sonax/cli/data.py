@@ -36,3 +36,16 @@ def prepare(
     if not sources:
         raise InputError("name at least one corpus")
     print(sonax.prepare(config, sources, out, overrides, dev=dev or ()))
+
+
+def fairseq(
+    words: Annotated[list[str], typer.Argument(metavar="SOURCE... [KEY=VALUE]...")],
+    out: Annotated[str, typer.Option(help="The folder to write.")],
+    dev: Annotated[list[str] | None, typer.Option(help="A corpus to use as the dev split.")] = None,
+) -> None:
+    """Write corpora in fairseq's speech-to-text layout."""
+    from sonax.runs.fairseq import to_fairseq
+
+    sources, overrides = split_overrides(words)
+    for split, report in to_fairseq(sources, out, overrides, dev=dev or ()).items():
+        print_row(split, f"{report.kept} kept", *(f"{count} {reason}" for reason, count in report.dropped.items()))

@@ -1,2 +1,77 @@
-def generate() -> None:
-    pass
+"""Commands that make audio."""
+
+import itertools
+import struct
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sonax.cli.arguments import MODEL_HELP, Json, print_json, print_row
+from sonax.errors import InputError
+
+if TYPE_CHECKING:
+    from sonax.audio.wave import Audio
+
+Number = float | None
+
+
+def generate(
+    out: Annotated[str, typer.Option("--out", "-o", help="An audio file; a folder for --file; or - to stream WAV.")],
+    text: Annotated[str | None, typer.Argument(help="What to say; - reads it from standard input.")] = None,
+    file: Annotated[Path | None, typer.Option(help="Speak each line of this file into 0001.wav, ...")] = None,
+    model: Annotated[str, typer.Option(help=MODEL_HELP)] = "starter",
+    seed: int = 0,
+    speaker: Annotated[str | None, typer.Option(help="One of the model's trained voices.")] = None,
+    voice: Annotated[Path | None, typer.Option(help="A clip of the voice to approach.")] = None,
+    tags: Annotated[str, typer.Option(help="Style, for a model with tags.")] = "",
+    negative: Annotated[str, typer.Option(help="What to steer away from.")] = "",
+    speed: Annotated[float, typer.Option(help="Speaking rate.")] = 1.0,
+    seconds: Annotated[Number, typer.Option(help="The most to generate; for music, the length.")] = None,
+    temperature: Number = None,
+    top_k: int | None = None,
+    top_p: Number = None,
+    guidance: Number = None,
+    tags_guidance: Number = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace files that sonax did not write.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Turn text or lyrics into audio. Prints each file's path, seconds and stop reason."""
+    if (text is None) == (file is None) or (file and out == "-"):
+        raise InputError("give either TEXT with -o FILE or -o -, or --file with -o FOLDER")
+    from sonax.runs import speak
+
+    sampling = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "guidance": guidance}
+    options: dict[str, Any] = {name: value for name, value in (sampling | {"tags_guidance": tags_guidance}).items() if value is not None}
+    options |= {"seed": seed, "speaker": speaker, "voice": voice, "tags": tags, "negative": negative}
+    options |= {"speed": speed, "seconds": seconds}
+    text = sys.stdin.read() if text == "-" else text
+    if text is not None and out == "-":
+        return _pipe(speak.load_voice(model).stream(text, **options))
+    jobs = speak.line_jobs(file, out) if file else [speak.Job(text or "", Path(out), "")]
+    for result in speak.to_files(model, jobs, options, force=force):
+        if as_json:
+            print_json(result)
+        else:
+            print_row(result["path"], result["seconds"], result["stop_reason"])
+    return None
+
+
+def _pipe(chunks: Iterable["Audio"]) -> None:
+    """A WAV header of unknown length, which players take to mean "until the pipe closes", then samples."""
+    first = next(chunks := iter(chunks))
+    endless, form = 0xFFFFFFFF, (16, 1, 1, first.rate, 2 * first.rate, 2, 16)
+    sys.stdout.buffer.write(struct.pack("<4sI8sIHHIIHH4sI", b"RIFF", endless, b"WAVEfmt ", *form, b"data", endless))
+    for chunk in itertools.chain([first], chunks):
+        sys.stdout.buffer.write(chunk.pcm().tobytes())
+        sys.stdout.buffer.flush()
+
+
+def demo(out: Annotated[Path, typer.Option(help="Where its files go.")] = Path("sonax-demo")) -> None:
+    """Speak, fine-tune briefly on the bundled sample, and speak again."""
+    from sonax.runs.demo import demo
+
+    for what, path in demo(out):
+        print_row(what, path)

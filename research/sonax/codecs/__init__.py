@@ -1,21 +1,22 @@
 """Neural audio codecs behind one interface."""
 
 import dataclasses
-import importlib
+import pkgutil
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
-from sonax.checkpoints.tensors import Tensors
+from sonax.checkpoints.tensors import Tensors, read_torch
 from sonax.codecs.base import Codec
 from sonax.errors import unknown
 from sonax.files import PathLike
 from sonax.pretrained.loader import locate, read_json
 
-# transformers' model type: our module and class
+# By transformers' model type.
 CODECS = {
-    "mimi": ("mimi", "Mimi"),
+    "encodec": "sonax.codecs.whole:Encodec",
+    "mimi": "sonax.codecs.mimi:Mimi",
+    "wavtokenizer": "sonax.codecs.whole:WavTokenizer",
 }
 
 
@@ -26,13 +27,20 @@ class CodecConfig:
 
 
 def load_codec(name: PathLike = "kyutai/mimi", codebooks: int | None = None) -> Codec:
-    """Loads a codec from a hub id or a folder. `codebooks` keeps the first so many; Mimi's default is 8."""
-    folder = locate(name)
-    return _build(read_json(folder), Tensors(folder), codebooks)
+    """Loads a codec from a hub id, a folder, a MusicGen model that holds one, or WavTokenizer's `.ckpt`.
 
+    `codebooks` keeps the first so many; the default is 8, or all if there are fewer.
+    """
+    path = locate(name)
+    tensors: Mapping[str, np.ndarray]
+    if path.is_file():
+        from sonax.pretrained.wavtokenizer import original_config
 
-def _build(raw: Mapping[str, Any], tensors: Mapping[str, np.ndarray], codebooks: int | None) -> Codec:
+        raw, tensors = original_config(path), Tensors(path) if path.suffix == ".safetensors" else read_torch(path)
+    elif "audio_encoder" in (raw := read_json(path)):
+        raw, tensors = raw["audio_encoder"], Tensors(path, prefix="audio_encoder.")
+    else:
+        tensors = Tensors(path)
     if (kind := str(raw.get("model_type"))) not in CODECS:
         raise unknown("codec type", kind, CODECS)
-    module, name = CODECS[kind]
-    return getattr(importlib.import_module(f"{__name__}.{module}"), name)(raw, tensors, codebooks)
+    return pkgutil.resolve_name(CODECS[kind])(raw, tensors, codebooks)

@@ -1,10 +1,12 @@
 """The one decode loop. Sampling, beam search and streaming differ only in what they pass to it."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 
 class State(NamedTuple):
@@ -61,3 +63,19 @@ def decode(step: Step, select: Select, state: State, until: int | jax.Array, tai
         return select(output, state._replace(cache=cache))
 
     return jax.lax.while_loop(running, advance, state)
+
+
+def stages(
+    run: Callable[[State, int], State], state: State, marks: Iterable[int], delay: int = 0
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Drives a compiled `decode` to each mark, then to the end. Tokens are whole `delay` steps after they start.
+
+    Yields the tokens, how many of each row are whole, and which rows have ended.
+    """
+    capacity = state.tokens_BTK.shape[1]
+    for mark in itertools.chain(marks, [capacity]):
+        state = run(state, min(mark + delay, capacity))
+        step, tokens_BTK, lengths_B, ended_B = jax.device_get((state.step, state.tokens_BTK, state.lengths_B, state.ended_B))
+        yield np.array(tokens_BTK), np.clip(step - delay, 0, lengths_B), np.array(ended_B)
+        if step >= lengths_B.max() + max(delay, 1):
+            return

@@ -1,6 +1,7 @@
 """Temperature, top-k and top-p sampling, and classifier-free guidance."""
 
 import dataclasses
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -30,6 +31,16 @@ class SamplingConfig:
     def temperatures(self, codebooks: int) -> list[float]:
         fine = self.temperature if self.fine_temperature is None else self.fine_temperature
         return [self.temperature] + [fine] * (codebooks - 1)
+
+
+class Rules(NamedTuple):
+    """How tokens are chosen. These are traced, so changing one compiles nothing."""
+
+    uniforms_BTK: jax.Array
+    least_B: jax.Array  # frames before which a row may not end
+    temperatures_K: jax.Array
+    top_p: jax.Array
+    scales_G: jax.Array
 
 
 def sample(

@@ -75,29 +75,49 @@ class Scoreboard:
         stop_reason: str | None = None,
     ) -> None:
         """Scores one utterance. `hypotheses` and `audio` are keyed by system; an id may come only once."""
-        if id in self._ids:
-            raise InputError(f"utterance {id!r} would be scored twice")
-        hypotheses, audio = dict(hypotheses or {}), audio or {}
+        self.record(self.measure(id, reference, hypotheses, audio=audio, stop_reason=stop_reason), audio)
+
+    def reject(self, id: str, origin: str, reason: str) -> None:
+        """Records a row that could not be scored, so that the summary accounts for it."""
+        self.record({"id": id, "origin": origin, "reason": reason})
+
+    def measure(
+        self,
+        id: str,
+        reference: str = "",
+        hypotheses: Mapping[str, str] | None = None,
+        *,
+        audio: Mapping[str, Audio] | None = None,
+        stop_reason: str | None = None,
+    ) -> dict[str, Any]:
+        """The first half of `add`. It gives plain JSON, which another host can `record`."""
+        found = self._measure(reference, hypotheses or {}, audio or {})
+        row = {"id": id, "reference": reference, "hypotheses": dict(hypotheses or {})}
+        row |= {"stop_reason": stop_reason} if stop_reason else {}
+        return row | {"statistics": [(system, name, list(map(float, values))) for system, name, values in found]}
+
+    def record(self, measured: Mapping[str, Any], audio: Mapping[str, Audio] | None = None) -> None:
+        """Counts a measured utterance, or a rejected one: an id, an origin and a reason."""
+        if "reason" in measured:
+            self._rejected.append(dict(measured))
+            return
+        row = dict(measured)
+        if row["id"] in self._ids:
+            raise InputError(f"utterance {row['id']!r} would be scored twice")
         scores: dict[str, dict[str, float]] = collections.defaultdict(dict)
         badness = -math.inf
-        for system, name, statistics in list(self._measure(reference, hypotheses, audio)):
+        for system, name, statistics in row.pop("statistics"):
             self._statistics[system].setdefault(name, array.array("d")).extend(statistics)
             self._scored[system, name] += 1
             scores[system][name] = value = round(self._metrics[name].score(np.array(statistics)), 4)
             if (system, name) == (next(iter(self._statistics)), next(iter(self._metrics))):
                 badness = -value if self._metrics[name].higher_is_better else value
-        row = {"id": id, "reference": reference, "hypotheses": hypotheses, "scores": scores}
-        if stop_reason:
-            row["stop_reason"] = stop_reason
-            self._stop_reasons[stop_reason] += 1
+        if "stop_reason" in row:
+            self._stop_reasons[row["stop_reason"]] += 1
         self._rows.seek(0, 2)
-        self._rows.write(json.dumps([row, badness]).encode() + b"\n")
-        self._keep(len(self._ids), badness, audio)
-        self._ids.add(id)
-
-    def reject(self, id: str, origin: str, reason: str) -> None:
-        """Records a row that could not be scored, so that the summary accounts for it."""
-        self._rejected.append({"id": id, "origin": origin, "reason": reason})
+        self._rows.write(json.dumps([row | {"scores": scores}, badness]).encode() + b"\n")
+        self._keep(len(self._ids), badness, audio or {})
+        self._ids.add(row["id"])
 
     def summary(self) -> dict[str, Any]:
         """`systems[system][metric]` holds the corpus `value`, its 95% `interval` and its `utterances`."""

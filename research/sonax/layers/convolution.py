@@ -1,9 +1,12 @@
 """One-dimensional convolution over (batch, time, channels)."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 from flax import nnx
 
+from sonax.layers.positions import neighbours
 from sonax.layers.weights import weight
 
 
@@ -34,3 +37,16 @@ class Conv(nnx.Module):
         """Convolves with zeros on both sides of each row's real steps."""
         side = (self.context + self.stride - 1) // 2
         return self(jnp.pad(jnp.where(real_BT[..., None], x_BTC, 0), ((0, 0), (side, side), (0, 0))))
+
+
+class Depthwise(nnx.Module):
+    """A centred convolution of each channel by itself, as shifted multiply-adds, which are faster on CPU."""
+
+    def __init__(self, width: int, size: int, *, bias: bool = False):
+        self.taps = weight(size, width, std=size**-0.5)
+        self.bias = weight(width) if bias else None
+
+    def __call__(self, x_BTD: jax.Array, segments_BT: jax.Array) -> jax.Array:
+        taps = jnp.unstack(self.taps.get_value())
+        y_BTD = functools.reduce(jnp.add, map(jnp.multiply, neighbours(x_BTD, segments_BT, len(taps)), taps))
+        return y_BTD if self.bias is None else y_BTD + self.bias.get_value()

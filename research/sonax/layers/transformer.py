@@ -11,7 +11,8 @@ from flax import nnx
 from sonax.layers import cache as kv
 from sonax.layers.attention import View, attend
 from sonax.layers.basic import ACTIVATIONS, NO_DROPOUT, Activation, Dropout, Linear, Norm
-from sonax.layers.positions import RelativeBias, Span, neighbours, rotate, rotation
+from sonax.layers.convolution import Depthwise
+from sonax.layers.positions import RelativeBias, Span, rotate, rotation
 from sonax.layers.weights import weight
 
 
@@ -255,15 +256,12 @@ class ConformerConvolution(nnx.Module):
     """Uses a per-step norm where the paper has BatchNorm, so a clip never depends on its batch."""
 
     def __init__(self, config: StackConfig):
-        size = config.conformer_kernel or 1
         self.norm = config.make_norm()
         self.glu = config.entry(2 * config.width)
-        self.taps = weight(size, config.width, std=size**-0.5)
+        self.depthwise = Depthwise(config.width, config.conformer_kernel or 1)
         self.inner_norm = config.make_norm()
         self.out = config.exit(config.width)
 
     def __call__(self, x_BTD: jax.Array, span: Span) -> jax.Array:
-        taps = self.taps.get_value()
-        shifted = neighbours(jax.nn.glu(self.glu(self.norm(x_BTD))), span.segments_BT, len(taps))
-        mixed_BTD = functools.reduce(jnp.add, map(jnp.multiply, shifted, jnp.unstack(taps)))
+        mixed_BTD = self.depthwise(jax.nn.glu(self.glu(self.norm(x_BTD))), span.segments_BT)
         return self.out(jax.nn.silu(self.inner_norm(mixed_BTD)))

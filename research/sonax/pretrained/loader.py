@@ -29,7 +29,7 @@ Names = dict[str, Source]
 
 def locate(name: PathLike) -> Path:
     """The folder of a transformers-format model, given as a path or a hub id."""
-    patterns = ["*.json", "model*.safetensors", "spiece.model", "sentencepiece.bpe.model"]
+    patterns = ["*.json", "model*.safetensors", "spiece.model", "sentencepiece.bpe.model", "text/*", "tags/*"]
     return resources.fetch(name, patterns, needs=["config.json", "model.safetensors"])
 
 

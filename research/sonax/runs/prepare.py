@@ -18,6 +18,7 @@ from sonax.errors import InputError
 from sonax.files import PathLike
 from sonax.progress import log
 from sonax.runs import folders
+from sonax.runs.request import read_request
 from sonax.tasks.base import Task
 
 _REQUEST = "request.json"
@@ -34,7 +35,7 @@ def prepare(
     dev: PathLike | Sequence[PathLike] = (),
 ) -> Path:
     """Prepares one or more corpora for a recipe. Run again, it redoes only what is missing or has changed."""
-    recipe = recipes.merge(recipes.read_recipe(config), recipes.parse_overrides(overrides))
+    recipe = recipes.merge(*read_request(config, overrides))
     task, folder = tasks.task_for(recipe), folders.local(out)
     hosts.connect()
     runtime.use_compile_cache()

@@ -13,6 +13,7 @@ from sonax.errors import InputError
 from sonax.files import PathLike
 from sonax.layers.weights import shapes
 from sonax.progress import log
+from sonax.runs.request import read_request
 from sonax.tasks.base import Task
 from sonax.tasks.bundle import Bundle
 from sonax.training.job import Job
@@ -20,7 +21,7 @@ from sonax.training.job import Job
 
 def compose(config: PathLike, overrides: recipes.Overrides, data: Prepared, init: Bundle | None) -> Task[Any]:
     """The recipe, then what the data has settled, then what `init` has, then the overrides."""
-    recipe, changes = recipes.read_recipe(config), recipes.parse_overrides(overrides)
+    recipe, changes = read_request(config, overrides)
     asked, prepared = tasks.task_for(recipes.merge(recipe, changes) if not init else recipe), data.index["recipe"]
     for name, other in ((data.folder, prepared), ("the initial model", init and init.recipe)):
         if other and other["task"] != asked.config.task:

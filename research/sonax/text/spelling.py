@@ -22,7 +22,7 @@ BOUNDARY, SPACE = "<boundary>", " "
 _FILE = "symbols.json"
 _WORD = regex.compile(r"([\p{L}\p{M}\p{N}]+(?:['\u200c\u200d][\p{L}\p{M}\p{N}]+)*)")
 _OTHER_STRESSES = {"0": "21", "1": "20", "2": "10"}
-_ENGLISH_SHARE = 0.85
+ENGLISH_SHARE = 0.85
 
 
 class Word(NamedTuple):
@@ -168,22 +168,21 @@ def _chunks(text: str, language: str) -> list[str]:
     return _WORD.split(unicodedata.normalize("NFC", normalise(text, language).lower()))
 
 
-def _settle_language(texts: Iterable[str]) -> str:
-    """Gives "en" if nearly all words are in CMUdict, else "und", the code for an undetermined language.
-
-    Words count by their length, since names and loans put the short words of many languages in CMUdict.
-    """
+def english_share(texts: Iterable[str]) -> float:
+    """Words count by their length, since names and loans put the short words of many languages in CMUdict."""
     words = (word for text in texts for word in _chunks(text, "und")[1::2])
     counts = collections.Counter(word for word in words if not word[0].isdigit())
     letters = {word: count * len(word) for word, count in counts.items()}
-    known, total = (
-        sum(count for word, count in letters.items() if lexicon.lookup(word)),
-        sum(letters.values()),
-    )
-    if known >= _ENGLISH_SHARE * total:
+    known = sum(count for word, count in letters.items() if lexicon.lookup(word))
+    return known / sum(letters.values()) if letters else 1.0
+
+
+def _settle_language(texts: Iterable[str]) -> str:
+    """Gives "en" if nearly all words are in CMUdict, else "und", the code for an undetermined language."""
+    if (share := english_share(texts)) >= ENGLISH_SHARE:
         return "en"
     log.warning(
-        f"Only {known / total:.0%} of the corpus is English words, so texts are spelled in "
+        f"Only {share:.0%} of the corpus is English words, so texts are spelled in "
         "letters, with numbers and abbreviations as written. Set text.language to choose yourself."
     )
     return "und"

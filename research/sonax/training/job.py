@@ -26,6 +26,8 @@ class Planned(Protocol):
     shapes: list[tuple[int, ...]]
     padding_share: float
 
+    def batch(self, step: int) -> Any: ...
+
 
 class Feed(Protocol):
     """Batches as a function of the step."""

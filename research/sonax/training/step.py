@@ -43,6 +43,16 @@ class Stepper:
         wanted = [True] * len(program.outvars)
         return 3 * flops.count(partial_eval.dce_jaxpr(program, wanted)[0])
 
+    def activation_bytes(self, batch: Batch) -> int:
+        """What the forward pass keeps for the backward one, before any fusion: an upper estimate."""
+
+        def residuals(state: State, batch: Batch) -> Any:
+            return jax.vjp(lambda w: self._loss(w | state["frozen"], batch, jax.random.key(0)).total, state["weights"])[1]
+
+        weights = {slot.shape for slot in shapes(self._job.skeleton).values()}
+        kept = jax.tree.leaves(jax.eval_shape(residuals, self.abstract_state, batch))
+        return sum(leaf.size * leaf.dtype.itemsize for leaf in kept if leaf.shape not in weights)
+
     def _state(self, weights: Weights) -> State:
         patterns = (*self._job.frozen, *self._config.freeze)
         frozen = {name: value for name, value in weights.items() if any(fnmatch(name, p) for p in patterns)}

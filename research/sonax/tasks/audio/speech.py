@@ -5,10 +5,11 @@ import zlib
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+import jax
 import numpy as np
 
 from sonax.audio.wave import Audio
-from sonax.decoding.sampling import SamplingConfig
+from sonax.decoding.sampling import Rules, SamplingConfig
 
 # "end": the model ended it. "length": it reached its limit. "loop": it was stuck repeating itself.
 StopReason = Literal["end", "length", "loop"]
@@ -55,15 +56,19 @@ class Style:
     speed: float
     seconds: float | None
 
+    def rules(
+        self, rows: Sequence["Request"], least_B: np.ndarray, frames: int, codebooks: int, scales: Sequence[float] = ()
+    ) -> Rules:
+        """A row's random numbers depend on nothing but the seed, its text and its attempt."""
+        seeds = ([self.seed, zlib.crc32(row.text.encode(errors="replace")), row.attempt] for row in rows)
+        uniforms = [np.random.default_rng(seed).random((frames, codebooks), np.float32) for seed in seeds]
+        floats = (self.sampling.temperatures(codebooks), self.sampling.top_p, scales)
+        return Rules(*jax.device_put((np.stack(uniforms), least_B, *(np.array(x, np.float32) for x in floats))))
+
 
 class Request(NamedTuple):
     text: str
     attempt: int = 0
-
-    def uniforms(self, seed: int, steps: int, width: int) -> np.ndarray:
-        """Its random numbers, which depend on nothing but the seed, the text and the attempt."""
-        rng = np.random.default_rng([seed, zlib.crc32(self.text.encode(errors="replace")), self.attempt])
-        return rng.random((steps, width), np.float32)
 
 
 class Take(NamedTuple):

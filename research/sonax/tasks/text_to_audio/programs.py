@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 
 from sonax.decoding import loop
-from sonax.decoding.sampling import guide, sample
+from sonax.decoding.sampling import Rules, guide, sample
 from sonax.layers.cache import Cache
 from sonax.layers.positions import Span
 from sonax.layers.transformer import Memory
@@ -29,16 +29,6 @@ class Context(NamedTuple):
 
     added_BTD: jax.Array
     memory: Memory | None
-
-
-class Rules(NamedTuple):
-    """How tokens are chosen. These are traced, so changing one compiles nothing."""
-
-    uniforms_BTK: jax.Array
-    least_B: jax.Array  # frames before which a row may not end
-    temperatures_K: jax.Array
-    top_p: jax.Array
-    scales_G: jax.Array
 
 
 def read(model: CodecLm, prompts: Mapping[str, Prompt], voice_E: jax.Array | None) -> tuple[dict[str, Words], jax.Array | None]:

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from sonax.audio.wave import Audio
+from sonax.decoding import loop
 from sonax.decoding.shapes import full_batch, length_bucket, padded
 from sonax.errors import InputError
 from sonax.layers.weights import compiled
@@ -92,28 +93,14 @@ class CodecLmSynthesiser(Synthesiser):
         moments = tuple(map(np.stack, zip(*(timeline(d, capacity) for d in durations), strict=True))) or None
         state, context = self._begin(words, style.voice, moments, limits_B, capacity=capacity)
 
-        rules = programs.Rules(
-            *jax.device_put(
-                (
-                    np.stack([row.uniforms(style.seed, capacity, len(self._delays)) for row in rows]),
-                    least_B,
-                    np.array(style.sampling.temperatures(len(self._delays)), np.float32),
-                    np.float32(style.sampling.top_p),
-                    np.array(list(scales.values()), np.float32),
-                )
-            )
-        )
-        late, marks = max(self._delays), iter(marks)
-        while True:
-            until = min(next(marks, capacity) + late, capacity)
-            state = self._advance(state, context, rules, np.int32(until), top_k=style.sampling.top_k)
-            step, tokens_BTK, lengths_B, ended_B = jax.device_get((state.step, state.tokens_BTK, state.lengths_B, state.ended_B))
-            yield [
-                Take(undelay(tokens_BTK[row], self._delays, min(lengths_B[row], step - late)), bool(ended_B[row]), timings[row])
-                for row in range(len(requests))
-            ]
-            if step >= lengths_B.max() + extra_steps(self._delays):
-                return
+        rules = style.rules(rows, least_B, capacity, len(self._delays), list(scales.values()))
+
+        def run(state: loop.State, until: int) -> loop.State:
+            return self._advance(state, context, rules, np.int32(until), top_k=style.sampling.top_k)
+
+        for tokens_BTK, frames_B, ended_B in loop.stages(run, state, marks, max(self._delays)):
+            codes = (undelay(tokens_BTK[row], self._delays, frames_B[row]) for row in range(len(requests)))
+            yield list(map(Take, codes, ended_B.tolist(), timings))
 
     def _schedule(self, text: str, predicted_S: np.ndarray, speed: float) -> tuple[np.ndarray, tuple[Word, ...]]:
         """Each token's duration, adding up to whole frames, and when each word is spoken. No sound is skipped."""

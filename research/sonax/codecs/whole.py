@@ -1,0 +1,77 @@
+"""WavTokenizer and EnCodec as codecs. They see a whole clip, so clips are batched by length."""
+
+import collections
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from sonax.codecs.base import Codec, chosen_codebooks
+from sonax.decoding.shapes import padded
+from sonax.errors import InputError
+from sonax.layers.weights import compiled
+from sonax.models.mirror_codec import MirrorCodec
+from sonax.pretrained import encodec, wavtokenizer
+
+MAX_SECONDS = 300
+_BATCH_SECONDS = 24
+
+
+class _WholeClipCodec(Codec):
+    importer: ModuleType
+
+    def __init__(self, raw: Mapping[str, Any], tensors: Mapping[str, np.ndarray], codebooks: int | None):
+        config = self.importer.translate(raw, tensors)
+        self.codebooks = chosen_codebooks(codebooks, config.codebooks, default=8)
+        self.rate, self.hop, self.size = config.rate, config.seanet.hop, config.codebook_size
+        skeleton = MirrorCodec(dataclasses.replace(config, codebooks=self.codebooks))
+        self._weights = self.importer.load(skeleton, tensors)
+        self._encoder = compiled(MirrorCodec.encode, skeleton, self._weights)
+        self._decoder = compiled(MirrorCodec.decode, skeleton, self._weights)
+
+    @functools.cached_property
+    def vectors(self) -> list[np.ndarray]:
+        return [np.asarray(self._weights["quantizer.vectors"])]
+
+    def _encode(self, clips: list[np.ndarray]) -> list[np.ndarray]:
+        return self._batched(self._encoder, clips, self.hop, 1)
+
+    def _decode(self, clips: list[np.ndarray]) -> list[np.ndarray]:
+        return self._batched(self._decoder, clips, 1, self.hop)
+
+    def _batched(self, run: Callable[..., Any], clips: list[np.ndarray], inputs: int, outputs: int) -> list[np.ndarray]:
+        """`inputs` and `outputs` are the steps in a frame, on either side of `run`."""
+        frames, buckets = [-(-len(clip) // inputs) for clip in clips], collections.defaultdict(list)
+        if (seconds := max(frames, default=0) / self.frame_rate) > MAX_SECONDS:
+            raise InputError(f"this codec takes at most {MAX_SECONDS} s at once, not {seconds:.0f}; cut the clip")
+        for number, count in enumerate(frames):
+            buckets[_bucket(count)].append(number)
+        results = {}
+        for length, numbers in buckets.items():
+            while numbers:
+                size = 4 if len(numbers) >= 4 and 4 * length <= _BATCH_SECONDS * self.frame_rate else 1
+                rows, numbers = [clips[number] for number in numbers[:size]], (taken := numbers)[size:]
+                lengths_B = np.array([max(len(row), 1) for row in rows], np.int32)
+                results |= zip(taken, np.asarray(run(padded(rows, length * inputs, rows[0].dtype.type), lengths_B)), strict=False)
+        return [results[number][: count * outputs] for number, count in enumerate(frames)]
+
+
+class WavTokenizer(_WholeClipCodec):
+    importer = wavtokenizer
+
+
+class Encodec(_WholeClipCodec):
+    importer = encodec
+
+
+def _bucket(frames: int) -> int:
+    """Four lengths to the octave.
+
+    >>> [_bucket(frames) for frames in (0, 65, 129, 256)]
+    [32, 80, 160, 256]
+    """
+    step = max(16, 1 << max((frames - 1).bit_length() - 3, 0))
+    return max(32, -(-frames // step) * step)

@@ -1,0 +1,56 @@
+"""Whisper's decoding rules, as filters."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from sonax.decoding.loop import State
+from sonax.decoding.search import NEVER, Filter
+
+_LATEST_FIRST_TIMESTAMP = 50
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Controls:
+    """The ids with which a model is told its language and task, and those that it may not write."""
+
+    languages: tuple[tuple[str, int], ...]  # empty for an English-only model
+    tasks: tuple[tuple[str, int], ...]
+    no_timestamps: int  # the timestamps follow it, and "no speech" precedes it
+    suppressed: tuple[int, ...]
+    suppressed_first: tuple[int, ...]
+
+
+def suppression(controls: Controls, end_id: int, prefix: int, timestamps: bool) -> Filter:
+    """The first step may only name a language; later ones only text, the end and, if asked, timestamps."""
+
+    def rule(scores_BV: jax.Array, state: State) -> jax.Array:
+        ids_V = np.arange(scores_BV.shape[1])
+        text_V = ~np.isin(ids_V, controls.suppressed) & ((ids_V <= end_id) | (timestamps & (ids_V > controls.no_timestamps)))
+        allowed_V = jnp.where(state.step == prefix, text_V & ~np.isin(ids_V, controls.suppressed_first), text_V)
+        allowed_V = jnp.where(state.step < prefix, np.isin(ids_V, [i for _, i in controls.languages]), allowed_V)
+        return jnp.where(allowed_V, scores_BV, NEVER)
+
+    return rule
+
+
+def timestamping(controls: Controls, end_id: int, prefix: int) -> Filter:
+    """Timestamps open the text, come in pairs between segments, and never go back."""
+    first = controls.no_timestamps + 1
+
+    def rule(scores_BV: jax.Array, state: State) -> jax.Array:
+        ids_V, written = jnp.arange(scores_BV.shape[1]), state.step - prefix
+        stamp_V, tokens_BT = ids_V >= first, state.tokens_BTK[..., 0]
+        last_B1 = (written >= 1) & (state.last_BK >= first)
+        before_B1 = (written < 2) | (tokens_BT[:, state.step - 2, None] >= first)
+        closing_B1 = last_B1 & ~before_B1
+        earliest_B1 = tokens_BT.max(1, keepdims=True) + ~closing_B1
+        banned_BV = (last_B1 & before_B1 & stamp_V) | (closing_B1 & (ids_V < end_id)) | (stamp_V & (ids_V < earliest_B1))
+        banned_BV |= (written == 0) & (~stamp_V | (ids_V > first + _LATEST_FIRST_TIMESTAMP))
+        kept_BV = jnp.where(banned_BV, NEVER, scores_BV)
+        due_B1 = jax.nn.logsumexp(kept_BV[:, first:], 1, keepdims=True) > kept_BV[:, :first].max(1, keepdims=True)
+        return jnp.where(written < 0, scores_BV, jnp.where(due_B1 & ~stamp_V, NEVER, kept_BV))
+
+    return rule

@@ -1,0 +1,119 @@
+"""WavTokenizer's decoder: a Vocos backbone and an inverse short-time Fourier transform."""
+
+import dataclasses
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+
+from sonax.layers.attention import View, attend
+from sonax.layers.basic import Linear, Norm, gelu
+from sonax.layers.convolution import Conv, Depthwise
+from sonax.layers.positions import Span
+from sonax.layers.weights import weight
+
+_OVERLAP = 4  # hops in one Fourier frame
+_GROUPS = 32
+_EPS = 1e-6
+_LARGEST_MAGNITUDE = 100.0
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class VocosConfig:
+    inputs: int
+    width: int
+    hidden: int
+    layers: int
+    hop: int
+
+
+class Vocos(nnx.Module):
+    """Every layer ignores padding, so a padded row equals that clip alone."""
+
+    def __init__(self, config: VocosConfig):
+        width = config.width
+        self.embed = Conv(config.inputs, width, 7)
+        self.context = nnx.List([Resnet(width), Resnet(width), Attention(width), Resnet(width), Resnet(width)])
+        self.context_norm = GroupNorm(width)
+        self.norm = Norm(width, eps=_EPS)
+        self.blocks = nnx.List([ConvNext(width, config.hidden) for _ in range(config.layers)])
+        self.final_norm = Norm(width, eps=_EPS)
+        self.spectrum = Linear(width, _OVERLAP * config.hop + 2, bias=True)
+
+    def __call__(self, latent_BTD: jax.Array, frames_B: jax.Array) -> jax.Array:
+        span = Span.padded(frames_B, latent_BTD.shape[1])
+        real_BT = span.segments_BT > 0
+        x_BTD = self.embed.centred(latent_BTD, real_BT)
+        for layer in self.context:
+            x_BTD += layer(x_BTD, span)
+        x_BTD = self.norm(self.context_norm(x_BTD, real_BT))
+        for block in self.blocks:
+            x_BTD += block(x_BTD, span)
+        return _inverse_stft(*jnp.split(self.spectrum(self.final_norm(x_BTD)), 2, axis=-1), real_BT)
+
+
+def _inverse_stft(log_magnitudes_BTF: jax.Array, phases_BTF: jax.Array, real_BT: jax.Array) -> jax.Array:
+    magnitudes_BTF = jnp.minimum(jnp.exp(log_magnitudes_BTF), _LARGEST_MAGNITUDE)
+    frames_BTW = jnp.fft.irfft(jax.lax.complex(magnitudes_BTF * jnp.cos(phases_BTF), magnitudes_BTF * jnp.sin(phases_BTF)))
+    batch, steps, size = frames_BTW.shape
+    hop, window_BTW = size // _OVERLAP, np.hanning(size + 1)[:-1] * real_BT[..., None]
+
+    def overlap_add(x_BTW: jax.Array) -> jax.Array:
+        parts = jnp.split(x_BTW, _OVERLAP, axis=-1)
+        shifted = (jnp.pad(part, ((0, 0), (i, _OVERLAP - 1 - i), (0, 0))) for i, part in enumerate(parts))
+        return functools.reduce(jnp.add, shifted).reshape(batch, -1)[:, (size - hop) // 2 :][:, : steps * hop]
+
+    return overlap_add(frames_BTW * window_BTW) / jnp.maximum(overlap_add(window_BTW**2), 1e-11)
+
+
+class GroupNorm(nnx.Module):
+    def __init__(self, width: int):
+        self.scale, self.bias = weight(width, mean=1.0), weight(width)
+
+    def __call__(self, x_BTD: jax.Array, real_BT: jax.Array) -> jax.Array:
+        shares_B1T = (real_BT / real_BT.sum(1, keepdims=True))[:, None]
+
+        def group_mean(values_BTD: jax.Array) -> jax.Array:
+            grouped = jnp.matmul(shares_B1T, values_BTD, precision="highest").reshape(len(x_BTD), 1, _GROUPS, -1)
+            return grouped.mean(-1).repeat(grouped.shape[-1], axis=-1)
+
+        x_BTD -= group_mean(x_BTD)
+        return x_BTD * jax.lax.rsqrt(group_mean(x_BTD**2) + _EPS) * self.scale.get_value() + self.bias.get_value()
+
+
+class Resnet(nnx.Module):
+    def __init__(self, width: int):
+        self.norms = nnx.List([GroupNorm(width), GroupNorm(width)])
+        self.convs = nnx.List([Conv(width, width, 3), Conv(width, width, 3)])
+
+    def __call__(self, x_BTD: jax.Array, span: Span) -> jax.Array:
+        for norm, conv in zip(self.norms, self.convs, strict=True):
+            x_BTD = conv.centred(jax.nn.silu(norm(x_BTD, span.segments_BT > 0)), span.segments_BT > 0)
+        return x_BTD
+
+
+class Attention(nnx.Module):
+    """One head, as wide as the model."""
+
+    def __init__(self, width: int):
+        self.norm = GroupNorm(width)
+        self.qkv = Linear(width, 3 * width, bias=True)
+        self.out = Linear(width, width, bias=True)
+
+    def __call__(self, x_BTD: jax.Array, span: Span) -> jax.Array:
+        q, k, v = jnp.split(self.qkv(self.norm(x_BTD, span.segments_BT > 0))[:, None], 3, axis=-1)
+        return self.out(attend(q * q.shape[-1] ** -0.5, k, v, View(span, span))[:, 0])
+
+
+class ConvNext(nnx.Module):
+    def __init__(self, width: int, hidden: int):
+        self.depthwise = Depthwise(width, 7, bias=True)
+        self.norm = Norm(width, eps=_EPS)
+        self.up = Linear(width, hidden, bias=True)
+        self.down = Linear(hidden, width, bias=True)
+        self.gain = weight(width, mean=1.0)
+
+    def __call__(self, x_BTD: jax.Array, span: Span) -> jax.Array:
+        return self.gain.get_value() * self.down(gelu(self.up(self.norm(self.depthwise(x_BTD, span.segments_BT)))))

@@ -1,0 +1,36 @@
+"""A tour: speak, prepare the bundled sample, fine-tune on it, and speak again."""
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+from sonax import resources
+from sonax.evaluation import pictures
+from sonax.runs.load import STARTER, load
+from sonax.runs.prepare import prepare
+from sonax.runs.train import train
+from sonax.training.metrics import read_metrics
+
+_SENTENCE = "Hello, this voice was made by a small model, on an ordinary computer."
+_RECIPE = "voice-finetune"
+_BRIEFLY = ("train.steps=100", "train.log_every=5", "train.save_every=50")
+
+
+def demo(out: Path) -> Iterator[tuple[str, Path]]:
+    """Yields what each file is, and its path. If `out` is taken, the first free `out-N` is used."""
+    numbered = (out.with_name(f"{out.name}-{number}") for number in itertools.count(2))
+    out = next(path for path in itertools.chain([out.resolve()], numbered) if not (path.is_file() or any(path.glob("*"))))
+    load().generate(_SENTENCE).save(out / "before.wav")
+    yield "The starter voice", out / "before.wav"
+
+    data = prepare(_RECIPE, resources.DATA / "sample" / "manifest.jsonl", out / "data")
+    yield "The sample corpus", data / "report.html"
+    run = train(_RECIPE, data, out / "run", _BRIEFLY, init=STARTER)
+    pictures.loss_curve(read_metrics(run)).savefig(out / "loss.png")
+    yield "The loss", out / "loss.png"
+
+    speech = load(run).generate(_SENTENCE)
+    speech.save(out / "after.wav")
+    yield "The fine-tuned voice", out / "after.wav"
+    pictures.alignment(speech, speech.words).savefig(out / "alignment.png")
+    yield "Its alignment", out / "alignment.png"

@@ -1,0 +1,58 @@
+"""Runs one sonax command on many hosts: a TPU slice, a Slurm job, or processes on this machine."""
+
+import os
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import sonax
+from sonax.hosts import HEARTBEAT_SECONDS
+
+STOPPED = 75  # EX_TEMPFAIL: the job saved its state, and may be run again
+
+
+def gcloud_command(arguments: Sequence[str], tpu: str, zone: str, project: str | None, program: str) -> list[str]:
+    remote = f"SONAX_CLUSTER=auto {shlex.join([program, *arguments])}"
+    where = [f"--zone={zone}", *([f"--project={project}"] if project else [])]
+    return ["gcloud", "compute", "tpus", "tpu-vm", "ssh", tpu, *where, "--worker=all", f"--command={remote}"]
+
+
+def slurm_script(arguments: Sequence[str], nodes: int, gpus: int, program: str) -> str:
+    """One process for each GPU, which is what JAX expects under Slurm. SIGTERM comes two minutes before the limit."""
+    options = ["job-name=sonax", f"nodes={nodes}", f"ntasks-per-node={gpus}", f"gpus-per-node={gpus}", "signal=TERM@120", "requeue"]
+    lines = ["#!/bin/bash", *(f"#SBATCH --{option}" for option in options), "export SONAX_CLUSTER=auto"]
+    return "\n".join([*lines, f"srun {shlex.join([program, *arguments])}", ""])
+
+
+def local_environments(count: int, devices: int) -> list[dict[str, str]]:
+    """What each of `count` CPU processes on the loopback interface adds to the environment."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    shared = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
+    return [shared | {"SONAX_CLUSTER": f"{address},{count},{number}"} for number in range(count)]
+
+
+def run_locally(arguments: Sequence[str], environments: Sequence[dict[str, str]]) -> int:
+    """Passes signals on, and returns the first failure's status. Survivors of a failure are ended soon after."""
+    path = os.pathsep.join(filter(None, [str(Path(sonax.__file__).parents[1]), os.environ.get("PYTHONPATH")]))
+    command = [sys.executable, "-P", "-m", "sonax", *arguments]
+    workers = [subprocess.Popen(command, env=os.environ | added | {"PYTHONPATH": path}, process_group=0) for added in environments]
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: [worker.terminate() for worker in workers])
+    try:
+        while not (status := next(filter(None, (worker.poll() for worker in workers)), 0)):
+            if all(worker.returncode == 0 for worker in workers):
+                return 0
+            time.sleep(0.1)
+        deadline = time.monotonic() + HEARTBEAT_SECONDS
+        while time.monotonic() < deadline and any(worker.poll() is None for worker in workers):
+            time.sleep(0.1)
+        return status if status > 0 else 128 - status
+    finally:
+        for worker in workers:
+            worker.kill()

@@ -1,0 +1,53 @@
+"""Whisper and Speech2Text as bundles."""
+
+import dataclasses
+from pathlib import Path
+
+from sonax import config as recipes
+from sonax.checkpoints.tensors import Tensors
+from sonax.decoding.whisper import Controls
+from sonax.pretrained import whisper as importer
+from sonax.pretrained.loader import read_json
+from sonax.tasks.bundle import Bundle
+from sonax.tasks.speech_to_text.task import SpeechToText
+from sonax.text import TextConfig, Tokenizer, build_tokenizer
+from sonax.text.pieces import SPECIALS, SentencePieceTokenizer
+
+
+def whisper(folder: Path, name: str) -> Bundle:
+    raw, generation = read_json(folder), read_json(folder, "generation_config.json")
+    controls = Controls(
+        languages=tuple((token.strip("<|>"), index) for token, index in generation.get("lang_to_id", {}).items()),
+        tasks=tuple(generation.get("task_to_id", {}).items()),
+        no_timestamps=generation["no_timestamps_token_id"],
+        suppressed=tuple(generation.get("suppress_tokens") or ()),
+        suppressed_first=tuple(generation.get("begin_suppress_tokens") or ()),
+    )
+    recipe = {
+        "model": recipes.plain(importer.translate_whisper(raw)),
+        "features": {"bins": raw["num_mel_bins"]},
+        "text": {"kind": "bpe", "vocab": name},
+    }
+    tokenizer = build_tokenizer(TextConfig(kind="bpe", vocab=str(folder / "tokenizer.json")))
+    return _bundle(folder, recipe, tokenizer, {"controls": recipes.plain(controls), "languages": []})
+
+
+def speech2text(folder: Path, name: str) -> Bundle:
+    raw, ids = read_json(folder), read_json(folder, "vocab.json")
+    pieces = sorted(ids, key=ids.__getitem__)[len(SPECIALS) :]
+    tokenizer = SentencePieceTokenizer((folder / "sentencepiece.bpe.model").read_bytes(), pieces)
+    recipe = {
+        "model": recipes.plain(importer.translate_speech2text(raw)),
+        "features": {"kind": "fbank", "bins": raw["input_feat_per_channel"]},
+        "normalise": "utterance",
+        "text": {"kind": "sentencepiece", "vocab": name},
+    }
+    languages = [piece[len("<lang:") : -1] for piece in pieces if piece.startswith("<lang:")]
+    return _bundle(folder, recipe, tokenizer, {"languages": languages})
+
+
+def _bundle(folder: Path, changes: recipes.Tree, tokenizer: Tokenizer, facts: recipes.Tree) -> Bundle:
+    raw, task = read_json(folder), SpeechToText(recipes.merge(recipes.read_recipe("whisper-finetune"), changes))
+    ids = {"start_id": raw["decoder_start_token_id"], "end_id": raw["eos_token_id"], "vocabulary": raw["vocab_size"]}
+    bundle = Bundle(task.resolved(), {"text": tokenizer}, facts | ids | {"imported": True})
+    return dataclasses.replace(bundle, weights=importer.load(task.skeleton(bundle), Tensors(folder)))

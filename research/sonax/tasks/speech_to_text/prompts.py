@@ -1,0 +1,69 @@
+"""The tokens that come before a text, to say which language it is in and what the task is."""
+
+import numpy as np
+
+from sonax import config as recipes
+from sonax.audio.normalise import Normaliser
+from sonax.corpus.store import Label, Prepared
+from sonax.decoding.whisper import Controls
+from sonax.errors import InputError, unknown
+from sonax.tasks import vocabularies
+from sonax.tasks.bundle import Bundle
+from sonax.tasks.speech_to_text.preparing import language_tag
+from sonax.tasks.speech_to_text.recipe import SpeechToTextRecipe
+from sonax.text.spelling import ENGLISH_SHARE, english_share
+
+FREE = -1  # a step of the prefix that the model fills in
+
+
+def normaliser_of(config: SpeechToTextRecipe, bundle: Bundle) -> Normaliser:
+    statistics = {name: np.array(bundle.facts[name], np.float32) for name in ("mean", "std") if name in bundle.facts}
+    return Normaliser(config.normalise, **statistics)  # type: ignore[arg-type]
+
+
+class Prompts:
+    def __init__(self, config: SpeechToTextRecipe, bundle: Bundle):
+        self._config, self._tokenizer, facts = config, bundle.tokenizers["text"], bundle.facts
+        self.controls = recipes.parse(Controls, facts["controls"]) if "controls" in facts else None
+        tagged = {name: self._tokenizer.token_id(language_tag(name)) for name in facts["languages"]}
+        self.languages = dict(self.controls.languages) if self.controls else tagged
+
+    def prefix(self, language: str | None, task: str = "transcribe", timestamps: bool = False) -> list[int]:
+        """For Whisper, `language` is the one spoken, and is detected if not given. Otherwise it is the one to write."""
+        if task != "transcribe" and not (self.controls and self.languages):
+            raise InputError("only multilingual Whisper takes task=translate; a translation model takes a language")
+        named = []
+        if self.languages and language:
+            code = language if language in self.languages else language.lower().replace("_", "-").partition("-")[0]
+            if code not in self.languages:
+                raise unknown("language", language, self.languages)
+            named = [self.languages[code]]
+        if self.controls is None:
+            if len(self.languages) > 1 and not named:
+                raise InputError(f"say which language to write: one of {', '.join(self.languages)}")
+            return named or list(self.languages.values())
+        prefix = [*(named or [FREE]), dict(self.controls.tasks)[task]] if self.languages else []
+        return prefix if timestamps else [*prefix, self.controls.no_timestamps]
+
+    def targets(self, data: Prepared, examples: np.ndarray) -> list[np.ndarray]:
+        """For each example of `data`, its prefix and text; empty for those that are not among `examples`."""
+        labels = {number: data.labels[number] for number in examples.tolist()}
+        targets = [np.zeros(0, np.int32)] * len(data)
+        if self.controls is None:
+            read, _ = vocabularies.token_reader(data, self._tokenizer)
+            for number, label in labels.items():
+                targets[number] = np.append(self.prefix(label.language), read(number)).astype(np.int32)
+            return targets
+        usual = self._config.decoding.language
+        if not usual and (unnamed := [label.text for label in labels.values() if not label.language]):
+            if english_share(unnamed) < ENGLISH_SHARE:
+                raise InputError("the corpus names no language and is not English; set decoding.language, such as de")
+            usual = "en"
+        for number, label in labels.items():
+            targets[number] = np.array(self._whisper_prefix(label, usual) + self._tokenizer.encode(f" {label.text}"), np.int32)
+        return targets
+
+    def _whisper_prefix(self, label: Label, usual: str | None) -> list[int]:
+        if label.source_language and label.language == "en" != label.source_language:
+            return self.prefix(label.source_language, "translate")
+        return self.prefix(label.language or usual)

@@ -1,0 +1,43 @@
+"""The recipe of a recogniser."""
+
+import dataclasses
+from typing import Literal
+
+from sonax.audio.features import FeatureConfig
+from sonax.audio.normalise import Kind
+from sonax.models.recogniser import RecogniserConfig
+from sonax.pipeline.batching import BatchingConfig
+from sonax.tasks.base import Recipe
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class LossConfig:
+    ctc_weight: float = 0.3  # when there is also a decoder
+    label_smoothing: float = 0.0
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DecodingConfig:
+    language: str | None = None
+    task: Literal["transcribe", "translate"] = "transcribe"
+    timestamps: bool = False
+    beam: int = 1
+    ctc_weight: float = 0.3  # when the model has both heads
+    length_penalty: float = 0.0
+    window_seconds: float = 20.0
+    batch: int = 16
+
+    def __post_init__(self) -> None:
+        if not (1 <= self.beam <= 256 and self.batch >= 1 and 0 <= self.ctc_weight <= 1 and self.window_seconds >= 1):
+            raise ValueError("need beam in [1, 256], ctc_weight in [0, 1], and batch and window_seconds of at least 1")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SpeechToTextRecipe(Recipe):
+    features: FeatureConfig = FeatureConfig()
+    store: Literal["audio", "features"] = "audio"
+    normalise: Kind = "utterance"
+    batching: BatchingConfig = BatchingConfig()
+    model: RecogniserConfig | None = None
+    loss: LossConfig = LossConfig()
+    decoding: DecodingConfig = DecodingConfig()

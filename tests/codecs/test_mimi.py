@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+
+import sonax
+from sonax.audio.io import read_audio
+
+
+@pytest.fixture(scope="module")
+def mimi():
+    return sonax.load_codec("kyutai/mimi", codebooks=8)
+
+
+@pytest.fixture(scope="module")
+def expected(golden):
+    return np.load(golden / "mimi.npz")
+
+
+def check(mimi, expected, name, samples, rate):
+    codes = mimi.encode(samples, rate)
+    assert codes.shape == expected[f"{name}_codes"].shape
+    assert (codes == expected[f"{name}_codes"]).mean() >= 0.99
+    decoded = mimi.decode(expected[f"{name}_codes"])
+    assert decoded.rate == 24_000
+    np.testing.assert_allclose(decoded.samples[::53], expected[f"{name}_audio"], atol=1e-4)
+
+
+def test_matches_transformers_within_and_past_the_attention_window(mimi, expected, sample_clips):
+    long = np.concatenate([clip.samples for clip in sample_clips[:4]])
+    assert len(long) > 10 * 24_000
+    check(mimi, expected, "short", sample_clips[0].samples, 24_000)
+    check(mimi, expected, "long", long, 24_000)
+
+
+def test_matches_transformers_on_a_long_real_clip(mimi, expected, shared):
+    audio = read_audio(next(shared.glob(f"speech/librispeech/*/*/*/{expected['real_name']}")))
+    assert audio.seconds > 10
+    check(mimi, expected, "real", audio.samples, audio.rate)
+
+
+def test_a_clip_is_the_same_alone_and_in_a_batch(mimi, sample_clips):
+    clips = [sample_clips[0].samples, sample_clips[1].samples[:500], sample_clips[2].samples[9000:40_000]]
+    codes = mimi.encode(clips, 24_000)
+    for clip, together, decoded in zip(clips, codes, mimi.decode(codes), strict=True):
+        np.testing.assert_array_equal(mimi.encode(clip, 24_000), together)
+        np.testing.assert_allclose(mimi.decode(together).samples, decoded.samples, atol=1e-5)
+
+
+def test_streaming_equals_transformers_whole_clip(mimi, expected):
+    chunks = list(mimi.stream(np.split(expected["long_codes"], [1, 4, 9, 10, 50, 131])))
+    assert len(chunks) > 4
+    np.testing.assert_allclose(np.concatenate([c.samples for c in chunks])[::53], expected["long_audio"], atol=1e-4)
+
+
+@pytest.mark.parametrize("count", [1, 32])
+def test_other_numbers_of_codebooks_share_the_first_ones(count, expected, sample_clips):
+    codes = sonax.load_codec("kyutai/mimi", count).encode(sample_clips[0].samples[: 4 * 1920], 24_000)
+    assert codes.shape == (4, count)
+    np.testing.assert_array_equal(codes[:, :8], expected["short_codes"][:4, :count])
+
+
+@pytest.mark.parametrize("codes", [np.zeros((3, 7), int), np.full((3, 8), 2048), np.zeros((3, 8)), np.full((1, 8), -1)])
+def test_wrong_codes_are_refused(mimi, codes):
+    with pytest.raises(sonax.InputError, match="codes must"):
+        mimi.decode(codes)

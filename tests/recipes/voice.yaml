@@ -1,0 +1,14 @@
+task: text_to_audio
+data: {dev_share: 0.1}
+text: {kind: characters}
+audio: {copies: 2, lead_ms: 20, tail_ms: 20}
+model:
+  aligned: true
+  voices: true
+  head_hidden: 16
+  vector_width: 4
+  text: {convolutions: 1, stack: {layers: 1, width: 16, heads: 2, hidden: 16, relative_bias: shared, dropout: 0.1}}
+  decoder: {layers: 1, width: 16, heads: 2, hidden: 16, rope_base: 10000, dropout: 0.1}
+batching: {frames_per_batch: 512, row_frames: 128}
+train: {steps: 6, log_every: 1, save_every: 3, learning_rate: 0.01}
+sampling: {guidance: 2, piece_characters: 40}
