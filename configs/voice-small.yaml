@@ -11,6 +11,6 @@ model:
     stack: {layers: 2, width: 192, heads: 3, hidden: 384, relative_bias: shared, dropout: 0.1}
   decoder: {layers: 3, width: 192, heads: 3, hidden: 384, rope_base: 10000, window: 32, dropout: 0.1}
 loss: {codebook_decay: 0.7}
-batching: {frames_per_batch: 1024, row_frames: 128}
+batching: {frames_per_batch: 1536, row_frames: 128}
 train: {steps: 3000, learning_rate: 3.0e-3, weight_decay: 0.05}
-sampling: {temperature: 0.2, guidance: 2.0, piece_characters: 160}
+sampling: {temperature: 0.2, guidance: 2.0, speed: 0.85, piece_characters: 160}

@@ -28,7 +28,7 @@ def generate(
     voice: Annotated[Path | None, typer.Option(help="A clip of the voice to approach.")] = None,
     tags: Annotated[str, typer.Option(help="Style, for a model with tags.")] = "",
     negative: Annotated[str, typer.Option(help="What to steer away from.")] = "",
-    speed: Annotated[float, typer.Option(help="Speaking rate.")] = 1.0,
+    speed: Annotated[Number, typer.Option(help="Speaking rate; 1 is the recordings' own.")] = None,
     seconds: Annotated[Number, typer.Option(help="The most to generate; for music, the length.")] = None,
     temperature: Number = None,
     top_k: int | None = None,
@@ -43,10 +43,9 @@ def generate(
         raise InputError("give either TEXT with -o FILE or -o -, or --file with -o FOLDER")
     from sonax.runs import speak
 
-    sampling = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "guidance": guidance}
-    options: dict[str, Any] = {name: value for name, value in (sampling | {"tags_guidance": tags_guidance}).items() if value is not None}
-    options |= {"seed": seed, "speaker": speaker, "voice": voice, "tags": tags, "negative": negative}
-    options |= {"speed": speed, "seconds": seconds}
+    options: dict[str, Any] = {"seed": seed, "voice": voice, "tags": tags, "negative": negative, "seconds": seconds}
+    options |= {"speaker": speaker, "speed": speed, "temperature": temperature, "top_k": top_k, "top_p": top_p}
+    options |= {"guidance": guidance, "tags_guidance": tags_guidance}
     text = sys.stdin.read() if text == "-" else text
     if text is not None and out == "-":
         return _pipe(speak.load_voice(model).stream(text, **options))

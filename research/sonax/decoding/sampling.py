@@ -15,6 +15,8 @@ class SamplingConfig:
     top_p: float = 1.0
     guidance: float = 1.0
     tags_guidance: float = 1.0
+    speed: float = 1.0
+    speaker: str | None = None
     max_seconds: float = 30.0
     piece_characters: int = 0
     attempts: int = 3
@@ -25,6 +27,8 @@ class SamplingConfig:
             raise ValueError("temperatures, top_k and piece_characters cannot be negative")
         if not 0 < self.top_p <= 1:
             raise ValueError(f"top_p must be in (0, 1], got {self.top_p}")
+        if not 0.25 <= self.speed <= 4:
+            raise ValueError(f"speed must be in [0.25, 4], got {self.speed}")
         if min(self.attempts, self.batch, self.max_seconds) <= 0:
             raise ValueError("attempts, batch and max_seconds must be positive")
 

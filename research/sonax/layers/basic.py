@@ -80,6 +80,11 @@ class Dropout:
     def __init__(self, key: jax.Array | None = None):
         self._seed = None if key is None else jax.random.bits(key, (), jnp.uint32)
         self._calls = 0
+        self.active = key is not None
+
+    def integer(self, below: int) -> jax.Array | int:
+        """A random whole number, for other choices of what to leave out; 0 without a key."""
+        return 0 if self._seed is None else (_mix(self._seed) % below).astype(jnp.int32)
 
     def __call__(self, x: jax.Array, rate: float) -> jax.Array:
         if self._seed is None or not rate:

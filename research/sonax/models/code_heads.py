@@ -14,6 +14,8 @@ from sonax.layers.basic import Dropout, Embedding, Linear, gelu
 from sonax.layers.loss import cross_entropy
 from sonax.layers.weights import weight
 
+_THINNEST = 4
+
 # (logits_BV, codebook) to codes_B
 Pick = Callable[[jax.Array, jax.Array], jax.Array]
 
@@ -29,9 +31,9 @@ class DelayHead(nnx.Module):
     def read(self, codes_BTK: jax.Array, drop: Dropout) -> jax.Array:
         return self.embed(codes_BTK + (self.size + 1) * jnp.arange(codes_BTK.shape[-1])).sum(-2)
 
-    def loss(self, x_BTD: jax.Array, codes_BTK: jax.Array, weights_BTK: jax.Array, drop: Dropout) -> jax.Array:
+    def loss(self, x_BTD: jax.Array, codes_BTK: jax.Array, shares_K: np.ndarray, drop: Dropout) -> jax.Array:
         tables = jnp.split(self.logits.kernel.get_value(), codes_BTK.shape[-1], axis=1)
-        no_bias_V = jnp.zeros(self.size)
+        no_bias_V, weights_BTK = jnp.zeros(self.size), (codes_BTK < self.size) * shares_K
         return jnp.array(
             [cross_entropy(x_BTD, table, no_bias_V, codes_BTK[..., k], weights_BTK[..., k]) for k, table in enumerate(tables)]
         ).sum()
@@ -93,13 +95,17 @@ class DepthHead(nnx.Module):
         x_BTD = drop(gelu(self.prenet_in(frame_BTE)), self.input_dropout)
         return drop(self.prenet_out(x_BTD), self.input_dropout)
 
-    def loss(self, x_BTD: jax.Array, codes_BTK: jax.Array, weights_BTK: jax.Array, drop: Dropout) -> jax.Array:
-        frame_BTF, tables_KRV = self.from_frame(x_BTD), self._tables()
-        total, earlier_BTE = jnp.zeros(()), jnp.zeros((*x_BTD.shape[:2], self.vectors.width))
-        for k, (codes_BT, weights_BT) in enumerate(zip(codes_BTK.T.mT, weights_BTK.T.mT, strict=True)):
-            query_BTR = self._query(frame_BTF, earlier_BTE, k, drop)
-            total += cross_entropy(query_BTR, tables_KRV[k], self.prior.get_value()[k], codes_BT, weights_BT)
-            earlier_BTE += self.vectors(codes_BT, jnp.array(k))
+    def loss(self, x_BTD: jax.Array, codes_BTK: jax.Array, shares_K: np.ndarray, drop: Dropout) -> jax.Array:
+        """In training, a codebook with a half or a quarter of the top share is scored on that part of the frames."""
+        frame_BTF, codes_BTK = (jnp.roll(x, drop.integer(_THINNEST), axis=1) for x in (self.from_frame(x_BTD), codes_BTK))
+        tables_KRV, total = self._tables(), jnp.zeros(())
+        earlier_BTE = jnp.zeros((*x_BTD.shape[:2], self.vectors.width))
+        for k, share in enumerate(shares_K):
+            stride = min(2 ** int(np.log2(shares_K.max() / share)), _THINNEST) if drop.active else 1
+            frame, earlier, codes = (x[:, k % stride :: stride] for x in (frame_BTF, earlier_BTE, codes_BTK[..., k]))
+            weights = (codes < tables_KRV.shape[-1]) * share * stride
+            total += cross_entropy(self._query(frame, earlier, k, drop), tables_KRV[k], self.prior.get_value()[k], codes, weights)
+            earlier_BTE += self.vectors(codes_BTK[..., k], jnp.array(k))
         return total
 
     def sample(self, x_BD: jax.Array, pick: Pick) -> jax.Array:

@@ -82,7 +82,7 @@ class _Encoder:
 
     def _ids(self, row: corpus.Row, copy: int) -> list[int]:
         text = self.tokenizers["text"]
-        if copy and isinstance(text, SpellingTokenizer):
+        if (copy or (self._audio.copies == 1 and row.split == "train")) and isinstance(text, SpellingTokenizer):
             rng = np.random.default_rng([zlib.crc32(row.id.encode(errors="replace")), copy])
             return text.spell(row.text, rng, self._audio.letters).ids
         return text.encode(row.text)

@@ -53,7 +53,6 @@ class Style:
     voice: np.ndarray | None
     tags: str
     negative: str
-    speed: float
     seconds: float | None
 
     def rules(

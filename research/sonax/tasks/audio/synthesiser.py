@@ -54,7 +54,7 @@ class Synthesiser(abc.ABC):
 
     @property
     def speakers(self) -> list[str]:
-        """The trained voices. The first is the default."""
+        """The trained voices. The first is the default, unless `sampling.speaker` names another."""
         return list(self.bundle.facts["speakers"])
 
     @overload
@@ -98,26 +98,21 @@ class Synthesiser(abc.ABC):
         self,
         *,
         seed: int = 0,
-        speaker: str | None = None,
         voice: PathLike | Audio | None = None,
         tags: str = "",
         negative: str = "",
-        speed: float = 1.0,
         seconds: float | None = None,
         **sampling: Any,
     ) -> Style:
-        """Checks the options. `sampling` takes the keys of the recipe's section, such as `temperature`."""
-        if seed < 0 or not 0.25 <= speed <= 4 or not 0 < (1 if seconds is None else seconds) <= MAX_SECONDS:
-            raise InputError(f"seed cannot be negative, speed must be in [0.25, 4] and seconds in (0, {MAX_SECONDS}]")
-        return Style(
-            sampling=recipes.parse(SamplingConfig, dataclasses.asdict(self.config.sampling) | sampling),
-            seed=seed,
-            voice=self._voice(speaker, voice),
-            tags=tags,
-            negative=negative,
-            speed=speed,
-            seconds=seconds,
-        )
+        """Checks the options. `sampling` takes the keys of the recipe's section, such as `speaker`."""
+        if seed < 0 or not 0 < (1 if seconds is None else seconds) <= MAX_SECONDS:
+            raise InputError(f"seed cannot be negative, and seconds must be in (0, {MAX_SECONDS}]")
+        given = {name: value for name, value in sampling.items() if value is not None}
+        if "speaker" in given and voice is not None:
+            raise InputError("give a speaker or a voice, not both")
+        config = recipes.parse(SamplingConfig, dataclasses.asdict(self.config.sampling) | given)
+        chosen = self._voice(config.speaker, voice)
+        return Style(sampling=config, seed=seed, voice=chosen, tags=tags, negative=negative, seconds=seconds)
 
     def pieces(self, text: str, style: Style) -> list[_Piece]:
         """Splits a text into what is sampled at once. Refuses one with nothing to say."""
@@ -153,8 +148,6 @@ class Synthesiser(abc.ABC):
 
     def _voice(self, speaker: str | None, prompt: PathLike | Audio | None) -> np.ndarray | None:
         voices = self.bundle.facts["speakers"]
-        if speaker is not None and prompt is not None:
-            raise InputError("give a speaker or a voice, not both")
         if not voices:
             if speaker is not None or prompt is not None:
                 raise InputError("this model has no voices; train one with model.voices=true")

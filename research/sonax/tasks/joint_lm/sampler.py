@@ -68,7 +68,7 @@ class JointSynthesiser(Synthesiser):
 
     def style(self, **options: Any) -> Style:  # type: ignore[override]
         style = super().style(**options)
-        if style.tags or style.negative or style.speed != 1 or style.sampling.guidance != 1:
+        if style.tags or style.negative or style.sampling.speed != 1 or style.sampling.guidance != 1:
             raise InputError("a joint language model takes no tags, negative prompt, speed or guidance")
         return style
 

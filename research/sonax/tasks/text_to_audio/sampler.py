@@ -24,7 +24,7 @@ from sonax.tokens.delay import extra_steps, undelay
 from sonax.tokens.timeline import timeline
 
 _GRACE_SECONDS = 0.4  # how long after its text an aligned model has to end
-_LEAST_SOUND_SECONDS = 0.02
+_LEAST_SOUND_SECONDS = 0.04
 
 
 class CodecLmSynthesiser(Synthesiser):
@@ -40,7 +40,7 @@ class CodecLmSynthesiser(Synthesiser):
         style, model = super().style(**options), self._model
         if style.tags and not model.tags:
             raise InputError("this model takes no tags")
-        if style.speed != 1 and not model.aligned:
+        if style.sampling.speed != 1 and not model.aligned:
             raise InputError("only an aligned model can change its speed")
         if style.negative and ((model.aligned and not model.tags) or self._negated not in self._guidance(style)):
             raise InputError("a negative prompt needs tags, or text that is not aligned, with guidance above 1")
@@ -82,7 +82,7 @@ class CodecLmSynthesiser(Synthesiser):
         if predicted_BS is None:
             bounds = [self._bounds(int(tokens), style) for tokens in prompts["text"].lengths_B[own]]
         else:
-            planned = map(self._schedule, texts["text"], np.asarray(predicted_BS)[own], [style.speed] * len(rows))
+            planned = map(self._schedule, texts["text"], np.asarray(predicted_BS)[own], [style.sampling.speed] * len(rows))
             durations, timings = map(list, zip(*planned, strict=True))
             frames = [round(float(durations_S.sum())) for durations_S in durations]
             bounds = [(count, count + math.ceil(_GRACE_SECONDS * self.frame_rate)) for count in frames]
@@ -107,7 +107,7 @@ class CodecLmSynthesiser(Synthesiser):
         assert isinstance(self.tokenizer, SpellingTokenizer)
         spelling = self.tokenizer.spell(text)
         least_S = np.where(np.array(self.tokenizer.silent)[spelling.ids], 0, _LEAST_SOUND_SECONDS * self.frame_rate)
-        durations_S = np.clip(np.nan_to_num(predicted_S[: len(spelling.ids)]) / speed, least_S, 2 * self.frame_rate)
+        durations_S = np.clip(np.nan_to_num(predicted_S[: len(spelling.ids)]) / speed, least_S / speed, 2 * self.frame_rate)
         durations_S[-1] += -durations_S.sum() % 1
         seconds_S = np.cumsum(np.append(0, durations_S)) / self.frame_rate
         words = (Word(word.text, float(seconds_S[word.start]), float(seconds_S[word.stop])) for word in spelling.words)

@@ -112,7 +112,7 @@ class TextToAudio(Task[TextToAudioRecipe]):
         previous_BTK = jnp.where(span.positions_BT[..., None] > 0, jnp.roll(codes_BTK, 1, axis=1), model.size)
         x_BTD, _ = model(previous_BTK, span, added_BTD, model.memory(words), drop=drop)
         shares_K = self.config.loss.codebook_decay ** np.arange(codes_BTK.shape[-1], dtype=np.float32)
-        parts["code_loss"] = model.head.loss(x_BTD, codes_BTK, (codes_BTK < model.size) * shares_K / shares_K.sum(), drop)
+        parts["code_loss"] = model.head.loss(x_BTD, codes_BTK, shares_K / shares_K.sum(), drop)
         if model.end is not None:
             # Up to the first step that has no first code, which is the end.
             asked_BT = real_BT & ((previous_BTK[..., 0] < model.size) | (span.positions_BT == 0))
