@@ -49,7 +49,9 @@ def tiny_corpus(tmp_path_factory, sample_clips):
         Audio(clip.samples[: 10_000 + 300 * number], clip.rate).save(folder / f"{number}.wav")
         speaker = "ab"[number % 2]
         text = " ".join(line.split()[:2])[:10]
-        rows.append({"audio_filepath": f"{number}.wav", "text": text, "speaker": speaker, "tags": f"voice {speaker}"})
+        rows.append(
+            {"audio_filepath": f"{number}.wav", "text": text, "speaker": speaker, "tags": f"voice {speaker}"}
+        )
     (folder / "all.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     return folder / "all.jsonl"
 
@@ -77,7 +79,10 @@ def tiny(tmp_path_factory, tiny_corpus, golden):
             return out
 
         def losses(self, run):
-            return {row["step"]: row["loss"] for row in map(json.loads, (run / "metrics.jsonl").read_text().splitlines())}
+            return {
+                row["step"]: row["loss"]
+                for row in map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
+            }
 
     return Tiny()
 
@@ -87,10 +92,10 @@ def command():
     """Runs `launch.py` in a process of its own, and by default insists that it succeeds."""
 
     def run(*arguments, status=0, env=None, **options):
+        options = {"text": True, "env": os.environ | (env or {}), "timeout": 400} | options
         done = subprocess.run(
-            [*run.prefix, *map(str, arguments)], capture_output=True, env=os.environ | (env or {}), timeout=400, check=False,
-            **{"text": True} | options,
-        )  # fmt: skip
+            [*run.prefix, *map(str, arguments)], capture_output=True, check=False, **options
+        )
         assert done.returncode == status, done.stderr
         assert "Traceback" not in str(done.stderr)
         return done

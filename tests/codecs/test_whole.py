@@ -19,9 +19,16 @@ model:
 
 @pytest.fixture(scope="module")
 def original(shared, tmp_path_factory):
-    stored, folder = np.load(shared / "golden" / "wavtokenizer_tiny.npz"), tmp_path_factory.mktemp("wavtokenizer")
-    (folder / "config.json").write_text(json.dumps(json.loads(str(stored["config"])) | {"model_type": "wavtokenizer"}))
-    save_tensors(folder / "model.safetensors", {k[8:]: v for k, v in stored.items() if k.startswith("weights/")})
+    stored, folder = (
+        np.load(shared / "golden" / "wavtokenizer_tiny.npz"),
+        tmp_path_factory.mktemp("wavtokenizer"),
+    )
+    (folder / "config.json").write_text(
+        json.dumps(json.loads(str(stored["config"])) | {"model_type": "wavtokenizer"})
+    )
+    save_tensors(
+        folder / "model.safetensors", {k[8:]: v for k, v in stored.items() if k.startswith("weights/")}
+    )
     return sonax.load_codec(folder), stored
 
 
@@ -47,8 +54,13 @@ def test_every_key_of_the_full_models_is_used_or_known(shared, tmp_path, rate, r
     keys = json.loads((shared / "golden" / "wavtokenizer_keys.json").read_text())[rate]
     tensors = {name: np.broadcast_to(np.float32(1), shape) for name, shape in keys.items()}
     (tmp_path / "model.yaml").write_text(YAML.replace("8, 5, 4, 2", ratios))
-    skeleton = MirrorCodec(wavtokenizer.translate(wavtokenizer.original_config(tmp_path / "model.ckpt"), tensors))
-    assert wavtokenizer.load(skeleton, tensors | {"multiperioddisc.w": np.ones(1)}).keys() == shapes(skeleton).keys()
+    skeleton = MirrorCodec(
+        wavtokenizer.translate(wavtokenizer.original_config(tmp_path / "model.ckpt"), tensors)
+    )
+    assert (
+        wavtokenizer.load(skeleton, tensors | {"multiperioddisc.w": np.ones(1)}).keys()
+        == shapes(skeleton).keys()
+    )
     with pytest.raises(sonax.InputError, match="unknown tensors.*backbone.extra"):
         wavtokenizer.load(skeleton, tensors | {"backbone.extra": np.ones(1)})
     del tensors["backbone.convnext.11.gamma"]
@@ -60,4 +72,6 @@ def test_every_key_of_the_full_models_is_used_or_known(shared, tmp_path, rate, r
 @pytest.mark.parametrize("name", ["long", "short"])
 def test_encodec_encodes_as_transformers_does(golden, folder, name):
     expected = np.load(golden / folder / "expected.npz")
-    np.testing.assert_array_equal(sonax.load_codec(golden / folder).encode(expected[name], 8000), expected[f"{name}_codes"])
+    np.testing.assert_array_equal(
+        sonax.load_codec(golden / folder).encode(expected[name], 8000), expected[f"{name}_codes"]
+    )

@@ -78,30 +78,55 @@ def speech2text():
     folder, sides = HERE / "speech2text", {"layers": 2, "ffn_dim": 24, "attention_heads": 2}
     sizes = {f"{side}_{key}": value for side in ("encoder", "decoder") for key, value in sides.items()}
     config = hf.Speech2TextConfig(
-        vocab_size=60, d_model=16, conv_channels=12, max_target_positions=24, tie_word_embeddings=False, **sizes
+        vocab_size=60,
+        d_model=16,
+        conv_channels=12,
+        max_target_positions=24,
+        tie_word_embeddings=False,
+        **sizes,
     )
     model = randomised(hf.Speech2TextForConditionalGeneration(config), 0.3)
     model.save_pretrained(folder)
     proto, processor = pieces(60, bos_id=0, pad_id=1, eos_id=2, unk_id=3)
     (folder / "sentencepiece.bpe.model").write_bytes(proto)
     (folder / "vocab.json").write_text(json.dumps({processor.id_to_piece(i): i for i in range(60)}))
-    features = hf.Speech2TextFeatureExtractor()(sample_clips(1, 16_000), sampling_rate=16_000, return_tensors="pt")
+    features = hf.Speech2TextFeatureExtractor()(
+        sample_clips(1, 16_000), sampling_rate=16_000, return_tensors="pt"
+    )
     ids = model.generate(features.input_features, max_length=24, num_beams=1)
     logits = model(features.input_features, decoder_input_ids=ids).logits[0]
     text = processor.decode(ids[0].tolist())
-    np.savez_compressed(folder / "expected.npz", features=features.input_features[0], ids=ids[0], logits=logits, text=text)
+    np.savez_compressed(
+        folder / "expected.npz", features=features.input_features[0], ids=ids[0], logits=logits, text=text
+    )
 
 
 def musicgen(channels):
     folder, streams = HERE / f"musicgen{channels}", 3 * channels
     codec = hf.EncodecConfig(
-        target_bandwidths=[1.2], sampling_rate=8000, hidden_size=8, num_filters=2, upsampling_ratios=[5, 4, 4],
-        codebook_size=16, use_causal_conv=channels == 2, use_conv_shortcut=channels == 2, num_residual_layers=channels,
-    )  # fmt: skip
+        target_bandwidths=[1.2],
+        sampling_rate=8000,
+        hidden_size=8,
+        num_filters=2,
+        upsampling_ratios=[5, 4, 4],
+        codebook_size=16,
+        use_causal_conv=channels == 2,
+        use_conv_shortcut=channels == 2,
+        num_residual_layers=channels,
+    )
     decoder = hf.MusicgenDecoderConfig(
-        vocab_size=16, hidden_size=16, ffn_dim=24, num_hidden_layers=2, num_attention_heads=2, num_codebooks=streams,
-        audio_channels=channels, pad_token_id=16, bos_token_id=16, decoder_start_token_id=16, max_position_embeddings=256,
-    )  # fmt: skip
+        vocab_size=16,
+        hidden_size=16,
+        ffn_dim=24,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        num_codebooks=streams,
+        audio_channels=channels,
+        pad_token_id=16,
+        bos_token_id=16,
+        decoder_start_token_id=16,
+        max_position_embeddings=256,
+    )
     text = hf.T5Config(vocab_size=60, d_model=8, d_kv=4, d_ff=12, num_layers=1, num_heads=2)
     config = hf.MusicgenConfig(text_encoder=text, audio_encoder=codec, decoder=decoder)
     model = randomised(hf.MusicgenForConditionalGeneration(config), 0.5)
@@ -114,13 +139,19 @@ def musicgen(channels):
     ids = torch.tensor([[*processor.encode("a slow tune"), 1]])
     model.generation_config.update(pad_token_id=16, bos_token_id=16, decoder_start_token_id=16)
     audio = model.generate(
-        input_ids=ids, attention_mask=torch.ones_like(ids), do_sample=False, guidance_scale=3.0, max_new_tokens=152
+        input_ids=ids,
+        attention_mask=torch.ones_like(ids),
+        do_sample=False,
+        guidance_scale=3.0,
+        max_new_tokens=152,
     )
     codes = torch.stack([side[0, 0].T for side in decoded], dim=-1).flatten(1)
     found = {"codes": codes, "audio": audio[0, :, ::7].T}
     for name, count in (("long", 1003), ("short", 5)):
         found[name] = clip = sample_clips(1, 8000)[0][4000 : 4000 + count]
-        found[f"{name}_codes"] = model.audio_encoder.encode(torch.tensor(clip)[None, None]).audio_codes[0, 0].T
+        found[f"{name}_codes"] = (
+            model.audio_encoder.encode(torch.tensor(clip)[None, None]).audio_codes[0, 0].T
+        )
     np.savez_compressed(folder / "expected.npz", **found)
 
 
@@ -134,8 +165,14 @@ def whisper():
 
     clips = sample_clips(6, 16_000)
     stamped = heard([np.concatenate(clips)], language="en", return_timestamps=True, return_segments=True)
-    segments = [(float(s["start"]), float(s["end"]), processor.decode(s["tokens"], skip_special_tokens=True).strip()) for s in stamped["segments"][0]]
-    texts = [text.strip() for text in processor.batch_decode(heard(clips[:3], language="en"), skip_special_tokens=True)]
+    segments = [
+        (float(s["start"]), float(s["end"]), processor.decode(s["tokens"], skip_special_tokens=True).strip())
+        for s in stamped["segments"][0]
+    ]
+    texts = [
+        text.strip()
+        for text in processor.batch_decode(heard(clips[:3], language="en"), skip_special_tokens=True)
+    ]
     (HERE / "whisper.json").write_text(json.dumps({"texts": texts, "segments": segments}, indent=1) + "\n")
 
 

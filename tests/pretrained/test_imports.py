@@ -24,7 +24,9 @@ def test_real_t5_encoders_match_transformers_though_padded(golden, name):
     expected, short = np.load(golden / "t5.npz"), name.split("/")[1]
     ids = build_tokenizer(TextConfig(kind="t5", vocab=name)).encode(str(expected["text"]))
     assert ids == expected[f"{short}_ids"].tolist()
-    states = compiled(TextEncoder.__call__, *encoder(name))(np.array([ids + [0] * 5]), np.array([[1] * len(ids) + [0] * 5]))
+    states = compiled(TextEncoder.__call__, *encoder(name))(
+        np.array([ids + [0] * 5]), np.array([[1] * len(ids) + [0] * 5])
+    )
     np.testing.assert_allclose(states[0, : len(ids)], expected[short], atol=1e-4)
 
 
@@ -34,14 +36,18 @@ def test_umt5_and_prompt_weights_match_transformers(golden):
     np.testing.assert_allclose(states[0], expected["umt5"], atol=1e-4)
     weights = np.resize([1.0, 1.3, 0.5], (150, 1))
     wanted = expected["umt5_empty"] + weights * (expected["umt5"] - expected["umt5_empty"])
-    np.testing.assert_allclose(compiled(TextEncoder.weighted, *parts)(states, weights.T)[0], wanted, atol=1e-4)
+    np.testing.assert_allclose(
+        compiled(TextEncoder.weighted, *parts)(states, weights.T)[0], wanted, atol=1e-4
+    )
 
 
 def test_speech2text_matches_transformers(golden, sample_clips):
     expected, model = np.load(golden / "speech2text" / "expected.npz"), sonax.load(golden / "speech2text")
     assert model.transcribe(sample_clips[0]).text == str(expected["text"]).strip()
     network = assemble(task_for(model.bundle.recipe).skeleton(model.bundle), model.bundle.weights)
-    memory = network.encoder(np.pad(expected["features"], ((0, 9), (0, 0)))[None], jnp.array([len(expected["features"])]))
+    memory = network.encoder(
+        np.pad(expected["features"], ((0, 9), (0, 0)))[None], jnp.array([len(expected["features"])])
+    )
     ids = expected["ids"][None]
     states, _ = network.decoder(ids, Span.of(jnp.ones_like(ids)), memory)
     np.testing.assert_allclose(network.decoder.logits(states[0]), expected["logits"], atol=1e-4)
@@ -54,20 +60,29 @@ def test_greedy_guided_musicgen_matches_transformers(golden, channels, tmp_path)
     assert len(np.unique(expected["codes"])) > 4
     np.testing.assert_array_equal(music.codes, expected["codes"])
     scale = abs(expected["audio"]).max()
-    np.testing.assert_allclose(music.samples[::7].reshape(-1, channels) / scale, expected["audio"] / scale, atol=1e-4)
+    np.testing.assert_allclose(
+        music.samples[::7].reshape(-1, channels) / scale, expected["audio"] / scale, atol=1e-4
+    )
     assert music.stop_reason == "length"
     music.save(tmp_path / "music.wav")
 
 
 def test_musicgen_fine_tunes_with_its_text_encoder_frozen(golden, tiny_corpus, tmp_path):
     folder = golden / "musicgen1"
-    changes = [f"codec.name={folder}", "codec.codebooks=3", f"text.vocab={folder}", "batching.frames_per_batch=512"]
+    changes = [
+        f"codec.name={folder}",
+        "codec.codebooks=3",
+        f"text.vocab={folder}",
+        "batching.frames_per_batch=512",
+    ]
     changes += ["batching.row_frames=128", "train.steps=8", "train.log_every=1", "train.learning_rate=0.03"]
     run = sonax.train("musicgen-finetune", tiny_corpus, tmp_path, changes, init=folder)
     losses = [json.loads(line)["loss"] for line in (run / "metrics.jsonl").read_text().splitlines()]
     assert losses[-1] < 0.8 * losses[0]
     before, after = (sonax.load(model).bundle.weights for model in (folder, run))
-    assert {name for name in before if np.array_equal(before[name], after[name])} == {n for n in before if n.startswith("text.")}
+    assert {name for name in before if np.array_equal(before[name], after[name])} == {
+        n for n in before if n.startswith("text.")
+    }
 
 
 def test_a_config_that_would_be_misread_is_refused(golden, tmp_path):

@@ -29,7 +29,9 @@ class Tensors(Mapping[str, np.ndarray]):
                 opened = safetensors.safe_open(file, "numpy")
             except (OSError, safetensors.SafetensorError) as error:
                 raise InputError(f"cannot read weights from {file}: {error}") from error
-            self._files |= {name.removeprefix(prefix): opened for name in opened.offset_keys() if name.startswith(prefix)}
+            self._files |= {
+                name.removeprefix(prefix): opened for name in opened.offset_keys() if name.startswith(prefix)
+            }
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self._files[name].get_tensor(self._prefix + name)

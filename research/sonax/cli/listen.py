@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from sonax.cli.arguments import MODEL_HELP, Json, Overrides, print_json, print_row
+from sonax.cli.arguments import MODEL_HELP, Json, Overrides, Precision, print_json, print_row
 from sonax.cli.data import Source
 from sonax.errors import InputError
 
@@ -22,12 +22,17 @@ class Format(enum.StrEnum):
 def transcribe(
     paths: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Audio files, or folders of them.")],
     model: Annotated[str, typer.Option(help=MODEL_HELP)] = "openai/whisper-base",
-    language: Annotated[str | None, typer.Option(help="Spoken, for Whisper; to write, for a translation model.")] = None,
+    language: Annotated[
+        str | None, typer.Option(help="Spoken, for Whisper; to write, for a translation model.")
+    ] = None,
     translate: Annotated[bool, typer.Option("--translate", help="Have Whisper write English.")] = False,
     beam: int | None = None,
-    timestamps: Annotated[bool, typer.Option("--timestamps", help="Time the segments of short clips too.")] = False,
+    timestamps: Annotated[
+        bool, typer.Option("--timestamps", help="Time the segments of short clips too.")
+    ] = False,
     form: Annotated[Format, typer.Option("--format")] = Format.text,
     out: Annotated[Path | None, typer.Option(help="A folder for one subtitle file per recording.")] = None,
+    precision: Precision = "float32",
     force: Annotated[bool, typer.Option("--force", help="Replace subtitle files.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -42,10 +47,16 @@ def transcribe(
         raise InputError("--out is for --format srt or vtt, which need it when there are several recordings")
     targets = listen.subtitle_paths(found, out, form.value, force=force) if out else {}
     options: dict[str, Any] = {"language": language, "beam": beam, "task": "translate" if translate else None}
-    options = {name: value for name, value in (options | {"timestamps": timestamps or bool(write)}).items() if value not in (None, False)}
+    options = {
+        name: value
+        for name, value in (options | {"timestamps": timestamps or bool(write)}).items()
+        if value not in (None, False)
+    }
 
     failed = False
-    for path, result in zip(found, listen.load_recogniser(model).transcripts(found, **options), strict=True):
+    for path, result in zip(
+        found, listen.load_recogniser(model, precision).transcripts(found, **options), strict=True
+    ):
         failed |= bool(result.error)
         if form == Format.json:
             print_json({"path": str(path), **dataclasses.asdict(result)})
@@ -66,9 +77,13 @@ def evaluate(
     source: Source,
     overrides: Overrides = None,
     out: Annotated[str | None, typer.Option(help="A folder for the results; a new one by default.")] = None,
-    ids: Annotated[str, typer.Option(help="Score only the rows whose id this regular expression finds.")] = "",
+    ids: Annotated[
+        str, typer.Option(help="Score only the rows whose id this regular expression finds.")
+    ] = "",
     normaliser: Annotated[str, typer.Option(help="basic, english or verbatim.")] = "basic",
-    judge: Annotated[str, typer.Option(help="The recogniser that listens to a voice.")] = "openai/whisper-base",
+    judge: Annotated[
+        str, typer.Option(help="The recogniser that listens to a voice.")
+    ] = "openai/whisper-base",
     as_json: Json = False,
 ) -> None:
     """Score a recogniser, a voice or a codec. KEY=VALUE sets its options, such as beam=5 or seed=1."""
@@ -76,14 +91,23 @@ def evaluate(
     from sonax.config import parse_overrides
 
     options = parse_overrides(overrides or ())
-    if (summary := sonax.evaluate(model, source, out, ids=ids, normaliser=normaliser, judge=judge, options=options)) is None:
+    if (
+        summary := sonax.evaluate(
+            model, source, out, ids=ids, normaliser=normaliser, judge=judge, options=options
+        )
+    ) is None:
         return
     if as_json:
         print_json(summary)
         return
     for system, results in summary["systems"].items():
         for metric, result in results.items():
-            print_row(system, metric, f"{result['value']:.2f}", "95% interval {:.2f} to {:.2f}".format(*result["interval"]))
+            print_row(
+                system,
+                metric,
+                f"{result['value']:.2f}",
+                "95% interval {:.2f} to {:.2f}".format(*result["interval"]),
+            )
     for reason, count in summary["stop_reasons"].items():
         print_row("stop reason", reason, count)
     print_row("page", summary["page"])

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sonax.cli.arguments import MODEL_HELP, Json, print_json, print_row
+from sonax.cli.arguments import MODEL_HELP, Json, Precision, print_json, print_row
 from sonax.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,7 +19,9 @@ Number = float | None
 
 
 def generate(
-    out: Annotated[str, typer.Option("--out", "-o", help="An audio file; a folder for --file; or - to stream WAV.")],
+    out: Annotated[
+        str, typer.Option("--out", "-o", help="An audio file; a folder for --file; or - to stream WAV.")
+    ],
     text: Annotated[str | None, typer.Argument(help="What to say; - reads it from standard input.")] = None,
     file: Annotated[Path | None, typer.Option(help="Speak each line of this file into 0001.wav, ...")] = None,
     model: Annotated[str, typer.Option(help=MODEL_HELP)] = "starter",
@@ -35,6 +37,7 @@ def generate(
     top_p: Number = None,
     guidance: Number = None,
     tags_guidance: Number = None,
+    precision: Precision = "float32",
     force: Annotated[bool, typer.Option("--force", help="Replace files that sonax did not write.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -43,14 +46,26 @@ def generate(
         raise InputError("give either TEXT with -o FILE or -o -, or --file with -o FOLDER")
     from sonax.runs import speak
 
-    options: dict[str, Any] = {"seed": seed, "voice": voice, "tags": tags, "negative": negative, "seconds": seconds}
-    options |= {"speaker": speaker, "speed": speed, "temperature": temperature, "top_k": top_k, "top_p": top_p}
+    options: dict[str, Any] = {
+        "seed": seed,
+        "voice": voice,
+        "tags": tags,
+        "negative": negative,
+        "seconds": seconds,
+    }
+    options |= {
+        "speaker": speaker,
+        "speed": speed,
+        "temperature": temperature,
+        "top_k": top_k,
+        "top_p": top_p,
+    }
     options |= {"guidance": guidance, "tags_guidance": tags_guidance}
     text = sys.stdin.read() if text == "-" else text
     if text is not None and out == "-":
-        return _pipe(speak.load_voice(model).stream(text, **options))
+        return _pipe(speak.load_voice(model, precision).stream(text, **options))
     jobs = speak.line_jobs(file, out) if file else [speak.Job(text or "", Path(out), "")]
-    for result in speak.to_files(model, jobs, options, force=force):
+    for result in speak.to_files(speak.load_voice(model, precision), jobs, options, force=force):
         if as_json:
             print_json(result)
         else:
@@ -62,7 +77,9 @@ def _pipe(chunks: Iterable["Audio"]) -> None:
     """A WAV header of unknown length, which players take to mean "until the pipe closes", then samples."""
     first = next(chunks := iter(chunks))
     endless, form = 0xFFFFFFFF, (16, 1, 1, first.rate, 2 * first.rate, 2, 16)
-    sys.stdout.buffer.write(struct.pack("<4sI8sIHHIIHH4sI", b"RIFF", endless, b"WAVEfmt ", *form, b"data", endless))
+    sys.stdout.buffer.write(
+        struct.pack("<4sI8sIHHIIHH4sI", b"RIFF", endless, b"WAVEfmt ", *form, b"data", endless)
+    )
     for chunk in itertools.chain([first], chunks):
         sys.stdout.buffer.write(chunk.pcm().tobytes())
         sys.stdout.buffer.flush()

@@ -75,7 +75,9 @@ def stages(
     capacity = state.tokens_BTK.shape[1]
     for mark in itertools.chain(marks, [capacity]):
         state = run(state, min(mark + delay, capacity))
-        step, tokens_BTK, lengths_B, ended_B = jax.device_get((state.step, state.tokens_BTK, state.lengths_B, state.ended_B))
+        step, tokens_BTK, lengths_B, ended_B = jax.device_get(
+            (state.step, state.tokens_BTK, state.lengths_B, state.ended_B)
+        )
         yield np.array(tokens_BTK), np.clip(step - delay, 0, lengths_B), np.array(ended_B)
         if step >= lengths_B.max() + max(delay, 1):
             return

@@ -24,7 +24,9 @@ def alignment(audio: Audio, words: Sequence[tuple[str, float, float]]) -> Figure
     """A spectrogram under the words, each at the time when it is spoken."""
     figure = Figure(figsize=(max(6, 2.2 * min(audio.seconds, 15)), 2.6), layout="constrained")
     axes = figure.subplots()
-    axes.imshow(log_mel(audio).T, origin="lower", aspect="auto", cmap="magma", extent=(0, audio.seconds, 0, 1))
+    axes.imshow(
+        log_mel(audio).T, origin="lower", aspect="auto", cmap="magma", extent=(0, audio.seconds, 0, 1)
+    )
     for text, start, end in words:
         axes.vlines([start, end], 0, 1, color="white", linewidth=0.6)
         axes.text((start + end) / 2, 1.02, text, ha="center", va="bottom", fontsize=9, parse_math=False)

@@ -94,7 +94,9 @@ class Scoreboard:
         found = self._measure(reference, hypotheses or {}, audio or {})
         row = {"id": id, "reference": reference, "hypotheses": dict(hypotheses or {})}
         row |= {"stop_reason": stop_reason} if stop_reason else {}
-        return row | {"statistics": [(system, name, list(map(float, values))) for system, name, values in found]}
+        return row | {
+            "statistics": [(system, name, list(map(float, values))) for system, name, values in found]
+        }
 
     def record(self, measured: Mapping[str, Any], audio: Mapping[str, Audio] | None = None) -> None:
         """Counts a measured utterance, or a rejected one: an id, an origin and a reason."""

@@ -2,13 +2,16 @@
 
 import dataclasses
 import functools
+from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from sonax.layers.positions import Span
 
-_MASKED = -1e30
+Kernel = Literal["xla", "pallas"]
+MASKED = -1e30
+BLOCK = 64  # cache slots read at a time
 # Past this many scores a head, a CPU is several times faster taking the heads one by one, in cache.
 _SCORES_IN_CACHE = 512 * 512
 
@@ -21,6 +24,8 @@ class View:
     keys: Span
     causal: bool = False
     window: int | None = None
+    filled: jax.Array | None = None  # how many of the keys, a cache's slots, have been written
+    kernel: Kernel = "xla"
 
     @functools.cached_property
     def mask_BTS(self) -> jax.Array:
@@ -33,6 +38,24 @@ class View:
         return mask_BTS
 
 
+class Partial(NamedTuple):
+    """A softmax over some of the keys, not yet divided by its total."""
+
+    top: jax.Array
+    total: jax.Array
+    mixed: jax.Array
+
+    def merge(self, other: "Partial") -> "Partial":
+        top = jnp.maximum(self.top, other.top)
+        mine, theirs = jnp.exp(self.top - top), jnp.exp(other.top - top)
+        return Partial(
+            top, mine * self.total + theirs * other.total, mine * self.mixed + theirs * other.mixed
+        )
+
+    def result(self) -> jax.Array:
+        return self.mixed * ((self.top > MASKED) / self.total)
+
+
 def attend(
     q_BHTd: jax.Array,
     k_BHSd: jax.Array,
@@ -41,29 +64,70 @@ def attend(
     bias_HTS: jax.Array | None = None,
 ) -> jax.Array:
     """Queries arrive scaled. Without a view all keys are seen; a query that sees none gives zero."""
+    (batch, heads, steps, _), slots = q_BHTd.shape, k_BHSd.shape[2]
+    on_cpu, pallas = jax.default_backend() == "cpu", view is not None and view.kernel == "pallas"
+    if view and view.filled is not None and steps == 1 and slots > BLOCK and slots % BLOCK == 0:
+        if pallas:
+            from sonax.layers import kernels
+
+            return kernels.decode(q_BHTd, k_BHSd, v_BHSd, view, otherwise=_filled_blocks)
+        if on_cpu:
+            return _filled_blocks(q_BHTd, k_BHSd, v_BHSd, view)
+    if view and pallas and view.keys is view.queries and view.window is None and bias_HTS is None:
+        from sonax.layers import kernels
+
+        return kernels.flash(q_BHTd, k_BHSd, v_BHSd, view, otherwise=_all_at_once)
+    if not on_cpu or steps * slots < _SCORES_IN_CACHE:
+        return _all_at_once(q_BHTd, k_BHSd, v_BHSd, view, bias_HTS)
     mask_BTS = view.mask_BTS if view else None
-    batch, heads, steps, _ = q_BHTd.shape
-    if jax.default_backend() != "cpu" or steps * k_BHSd.shape[2] < _SCORES_IN_CACHE:
-        return _dense(q_BHTd, k_BHSd, v_BHSd, None if mask_BTS is None else mask_BTS[:, None], bias_HTS)
 
     def one_head(number: jax.Array) -> jax.Array:
         row, head = jnp.divmod(number, heads)
-        mask = None if mask_BTS is None else mask_BTS[row]
-        bias = None if bias_HTS is None else bias_HTS[head]
-        return _dense(q_BHTd[row, head], k_BHSd[row, head], v_BHSd[row, head], mask, bias)
+        mask, bias = None if mask_BTS is None else mask_BTS[row], None if bias_HTS is None else bias_HTS[head]
+        return _partial(q_BHTd[row, head], k_BHSd[row, head], v_BHSd[row, head], mask, bias).result()
 
-    return jax.lax.map(one_head, jnp.arange(batch * heads)).reshape(batch, heads, steps, -1)
+    return (
+        jax.lax.map(one_head, jnp.arange(batch * heads)).reshape(batch, heads, steps, -1).astype(v_BHSd.dtype)
+    )
 
 
-def _dense(
-    q: jax.Array, k: jax.Array, v: jax.Array, mask: jax.Array | None, bias: jax.Array | None
+def _all_at_once(
+    q: jax.Array, k: jax.Array, v: jax.Array, view: View | None, bias: jax.Array | None = None
 ) -> jax.Array:
+    return _partial(q, k, v, view.mask_BTS[:, None] if view else None, bias).result().astype(v.dtype)
+
+
+def _filled_blocks(q_BH1d: jax.Array, k_BHSd: jax.Array, v_BHSd: jax.Array, view: View) -> jax.Array:
+    """Reads a cache only as far as it has been written."""
+    assert view.filled is not None
+    mask_B1S1 = view.mask_BTS[..., None]
+
+    def add(number: jax.Array, so_far: Partial) -> Partial:
+        k, v, mask = (
+            jax.lax.dynamic_slice_in_dim(x, number * BLOCK, BLOCK, axis=2)
+            for x in (k_BHSd, v_BHSd, mask_B1S1)
+        )
+        return so_far.merge(_partial(q_BH1d, k, v, mask.mT, None))
+
+    column = jnp.zeros((*q_BH1d.shape[:3], 1))
+    blocks = -(-jnp.minimum(view.filled, k_BHSd.shape[2]) // BLOCK)
+    return (
+        jax.lax.fori_loop(0, blocks, add, Partial(column + MASKED, column, jnp.zeros(q_BH1d.shape)))
+        .result()
+        .astype(v_BHSd.dtype)
+    )
+
+
+def _partial(
+    q: jax.Array, k: jax.Array, v: jax.Array, mask: jax.Array | None, bias: jax.Array | None
+) -> Partial:
     scores = jnp.einsum("...td,...sd->...ts", q, k, preferred_element_type=jnp.float32)
     if bias is not None:
         scores += bias
     if mask is not None:
-        scores = jnp.where(mask, scores, _MASKED)
+        scores = jnp.where(mask, scores, MASKED)
     top = jax.lax.stop_gradient(scores).max(-1, keepdims=True)
     odds = jnp.exp(scores - top)
-    mixed = jnp.einsum("...ts,...sd->...td", odds.astype(v.dtype), v)
-    return (mixed * ((top > _MASKED) / odds.sum(-1, keepdims=True))).astype(v.dtype)
+    return Partial(
+        top, odds.sum(-1, keepdims=True), jnp.einsum("...ts,...sd->...td", odds.astype(v.dtype), v)
+    )

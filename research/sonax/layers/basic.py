@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
+from sonax.layers.precision import Int8
 from sonax.layers.weights import weight
 
 Activation = Literal["gelu", "gelu_tanh", "relu", "silu"]
@@ -39,8 +40,8 @@ class Linear(nnx.Module):
         self.bias = weight(outputs) if bias else None
 
     def __call__(self, x: jax.Array) -> jax.Array:
-        kernel = self.kernel.get_value()
-        y = x.reshape(-1, x.shape[-1]).astype(kernel.dtype) @ kernel
+        kernel, x_ND = self.kernel.get_value(), x.reshape(-1, x.shape[-1])
+        y = kernel.project(x_ND) if isinstance(kernel, Int8) else x_ND.astype(kernel.dtype) @ kernel
         if self.bias is not None:
             y += self.bias.get_value()
         return y.reshape(*x.shape[:-1], y.shape[-1])

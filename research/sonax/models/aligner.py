@@ -73,7 +73,9 @@ class Aligner:
         states = list(map(_flat_start, utterances))
         for _ in range(_ROUNDS):
             aligner = cls._estimate(x_TD, np.concatenate(states), 1 + symbols * PARTS)
-            states = [u.states_N[path] for u, path in zip(utterances, aligner._paths(utterances), strict=True)]
+            states = [
+                u.states_N[path] for u, path in zip(utterances, aligner._paths(utterances), strict=True)
+            ]
         return aligner
 
     def durations(self, utterances: Sequence[Utterance]) -> list[np.ndarray]:

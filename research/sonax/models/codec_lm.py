@@ -10,8 +10,10 @@ from flax import nnx
 
 from sonax.layers.basic import NO_DROPOUT, Dropout, Linear, gelu
 from sonax.layers.cache import Cache
+from sonax.layers.config import StackConfig
 from sonax.layers.positions import Span, sinusoids
-from sonax.layers.transformer import Memory, Stack, StackConfig
+from sonax.layers.sublayers import Memory
+from sonax.layers.transformer import Stack
 from sonax.models.code_heads import CodeVectors, DelayHead, DepthHead
 from sonax.models.text_encoder import EncoderConfig, TextEncoder
 from sonax.tokens.codes import CodeSpace
@@ -66,7 +68,9 @@ class CodecLm(nnx.Module):
         self.head: DepthHead | DelayHead
         if config.head == "depth":
             vectors = CodeVectors(codes.spaces, codes.size, config.vector_width)
-            self.head = DepthHead(vectors, width, config.head_hidden, config.input_dropout, config.decoder.dropout)
+            self.head = DepthHead(
+                vectors, width, config.head_hidden, config.input_dropout, config.decoder.dropout
+            )
         else:
             self.head = DelayHead(len(self.delays), codes.size, width)
         self.voice = Linear(codes.width, width, std=0.02) if config.voices else None
@@ -89,7 +93,11 @@ class CodecLm(nnx.Module):
 
     def memory(self, words: Mapping[str, Words]) -> Memory | None:
         attended = [stream for name, stream in words.items() if name != "text" or self.timing is None]
-        return Memory(*(jnp.concatenate(parts, axis=1) for parts in zip(*attended, strict=True))) if attended else None
+        return (
+            Memory(*(jnp.concatenate(parts, axis=1) for parts in zip(*attended, strict=True)))
+            if attended
+            else None
+        )
 
     def timbre(self, voices: jax.Array) -> jax.Array:
         """What a voice, the mean of its code vectors, adds to an input."""
@@ -128,7 +136,9 @@ class Timing(nnx.Module):
         """Each token has a first and a last vector, and glides from one to the other as it is spoken."""
 
         def at_moments(values_BS: jax.Array) -> jax.Array:
-            return jax.vmap(lambda values, tokens: values.at[tokens].get(mode="promise_in_bounds"))(values_BS, tokens_BTQ)
+            return jax.vmap(lambda values, tokens: values.at[tokens].get(mode="promise_in_bounds"))(
+                values_BS, tokens_BTQ
+            )
 
         first, last = jnp.split(at_moments(self.glide(text.states_BSD).astype(jnp.float32)), 2, axis=-1)
         moments_BTQD = jnp.concatenate([first + clock_BTQC[..., :1] * (last - first), clock_BTQC], axis=-1)

@@ -9,12 +9,13 @@ from flax import nnx
 
 from sonax.layers.basic import Linear
 from sonax.layers.cache import Cache
+from sonax.layers.config import StackConfig
 from sonax.layers.convolution import Conv
 from sonax.layers.edges import Tape
 from sonax.layers.positions import Span
 from sonax.layers.quantizer import Quantizer
 from sonax.layers.seanet import Seanet, SeanetConfig
-from sonax.layers.transformer import Stack, StackConfig
+from sonax.layers.transformer import Stack
 from sonax.layers.weights import weight
 
 _STEPS_PER_FRAME = 2  # the transformers run at twice the frame rate
@@ -54,7 +55,10 @@ class Half(nnx.Module):
         widths = (config.codebook_width, config.stack.width)[:: 1 if decoder else -1]
         self.projections = nnx.List([Linear(*widths) for _ in config.spaces])
         self.quantizers = nnx.List(
-            [Quantizer(count, config.codebook_size, config.codebook_width) for count in config.spaces.values()]
+            [
+                Quantizer(count, config.codebook_size, config.codebook_width)
+                for count in config.spaces.values()
+            ]
         )
         # Dead frames between two clips: enough for the widest convolution at the lowest rate.
         reach = (config.seanet.kernel if decoder else config.seanet.last_kernel) - 1
@@ -92,7 +96,9 @@ class Encoder(Half):
         latent_BFD = self.downsample(jnp.concatenate([before_BFD, pairs_BFD[:, 1:]], axis=-1))
 
         parts = zip(self.projections, self.quantizers, strict=True)
-        codes_BFK = jnp.concatenate([quantizer.encode(project(latent_BFD)) for project, quantizer in parts], -1)
+        codes_BFK = jnp.concatenate(
+            [quantizer.encode(project(latent_BFD)) for project, quantizer in parts], -1
+        )
         return codes_BFK[0], State(tape.tails, cache)
 
 
@@ -106,7 +112,9 @@ class Decoder(Half):
         """Turns (frames, codebooks) codes into (frames, hop) samples."""
         tape = Tape(state.tails, frames.segments_BT[0] > 0)
         parts = zip(self.projections, self.quantizers, jnp.split(codes_FK[None], [1], axis=-1), strict=False)
-        latent_BFD = jnp.stack([project(quantizer.decode(codes)) for project, quantizer, codes in parts]).sum(0)
+        latent_BFD = jnp.stack([project(quantizer.decode(codes)) for project, quantizer, codes in parts]).sum(
+            0
+        )
 
         # A depthwise transposed convolution: each frame spreads over its own two steps and the next two.
         wide_BF1D, (own, later) = tape.extend(latent_BFD, 1, 1)[:, :, None], self.upsample.get_value()

@@ -9,7 +9,8 @@ from flax import nnx
 from sonax.layers.basic import NO_DROPOUT, Dropout, Linear, gelu
 from sonax.layers.convolution import Conv
 from sonax.layers.positions import Span
-from sonax.layers.transformer import Memory, Stack
+from sonax.layers.sublayers import Memory
+from sonax.layers.transformer import Stack
 from sonax.models.token_lm import InputConfig, Placement, TokenLm, TokenLmConfig
 
 
@@ -19,7 +20,9 @@ class SpeechEncoderConfig(InputConfig):
     kernel: int = 5
     channels: int | None = None  # between the convolutions; the stack's width by default
     subsampler: Literal["gelu", "glu"] = "gelu"
-    hears_padding: bool = False  # every row is padded with silence to one length, and all of it is attended to
+    hears_padding: bool = (
+        False  # every row is padded with silence to one length, and all of it is attended to
+    )
 
     def __post_init__(self) -> None:
         if not self.strides or min(self.strides) < 1 or self.kernel % 2 == 0:
@@ -58,10 +61,17 @@ class Recogniser(nnx.Module):
 class SpeechEncoder(nnx.Module):
     def __init__(self, config: SpeechEncoderConfig, features: int):
         self.config = config
-        widths = [features, *[config.channels or config.stack.width] * (len(config.strides) - 1), config.stack.width]
+        widths = [
+            features,
+            *[config.channels or config.stack.width] * (len(config.strides) - 1),
+            config.stack.width,
+        ]
         doubling = 2 if config.subsampler == "glu" else 1
         self.subsample = nnx.List(
-            [Conv(widths[i], doubling * widths[i + 1], config.kernel, stride=s) for i, s in enumerate(config.strides)]
+            [
+                Conv(widths[i], doubling * widths[i + 1], config.kernel, stride=s)
+                for i, s in enumerate(config.strides)
+            ]
         )
         self.place = Placement(config)
         self.stack = Stack(config.stack)

@@ -7,8 +7,9 @@ import jax.numpy as jnp
 from flax import nnx
 
 from sonax.layers.basic import NO_DROPOUT, Dropout, Embedding, Linear, gelu
+from sonax.layers.config import StackConfig
 from sonax.layers.positions import Span, neighbours
-from sonax.layers.transformer import Stack, StackConfig
+from sonax.layers.transformer import Stack
 
 _END_ID = 1
 
@@ -35,7 +36,9 @@ class TextEncoder(nnx.Module):
         self.width, self.kernel, self.dropout = config.stack.width, config.kernel, config.stack.dropout
         self.embed = Embedding(config.vocabulary or vocabulary, self.width)
         self.norms = nnx.List([config.stack.make_norm() for _ in range(config.convolutions)])
-        self.convolutions = nnx.List([Linear(config.kernel * self.width, self.width, bias=True) for _ in self.norms])
+        self.convolutions = nnx.List(
+            [Linear(config.kernel * self.width, self.width, bias=True) for _ in self.norms]
+        )
         self.stack = Stack(config.stack)
 
     def __call__(self, ids_BS: jax.Array, segments_BS: jax.Array, drop: Dropout = NO_DROPOUT) -> jax.Array:

@@ -9,9 +9,11 @@ from flax import nnx
 
 from sonax.layers.basic import NO_DROPOUT, Dropout, Embedding, Linear
 from sonax.layers.cache import Cache
+from sonax.layers.config import StackConfig
 from sonax.layers.loss import cross_entropy
 from sonax.layers.positions import Span, sinusoids
-from sonax.layers.transformer import Memory, Stack, StackConfig
+from sonax.layers.sublayers import Memory
+from sonax.layers.transformer import Stack
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -59,15 +61,21 @@ class TokenLm(nnx.Module):
         cache: Cache | None = None,
         drop: Dropout = NO_DROPOUT,
     ) -> tuple[jax.Array, Cache | None]:
-        return self.stack(self.place(self.embed(ids_BT), span.positions_BT), span, memory=memory, cache=cache, drop=drop)
+        return self.stack(
+            self.place(self.embed(ids_BT), span.positions_BT), span, memory=memory, cache=cache, drop=drop
+        )
 
     def logits(self, x_BD: jax.Array) -> jax.Array:
         if self.head is not None:
             return self.head(x_BD).astype(jnp.float32)
         table_VD = self.embed.table.get_value()
-        return jnp.einsum("bd,vd->bv", x_BD.astype(table_VD.dtype), table_VD, preferred_element_type=jnp.float32)
+        return jnp.einsum(
+            "bd,vd->bv", x_BD.astype(table_VD.dtype), table_VD, preferred_element_type=jnp.float32
+        )
 
-    def loss(self, x_BTD: jax.Array, targets_BT: jax.Array, mask_BT: jax.Array, smoothing: float = 0.0) -> jax.Array:
+    def loss(
+        self, x_BTD: jax.Array, targets_BT: jax.Array, mask_BT: jax.Array, smoothing: float = 0.0
+    ) -> jax.Array:
         """The sum over the masked steps."""
         table_DV = self.embed.table.get_value().T if self.head is None else self.head.kernel.get_value()
         return cross_entropy(x_BTD, table_DV, jnp.zeros(table_DV.shape[1]), targets_BT, mask_BT, smoothing)

@@ -35,7 +35,9 @@ class Vocos(nnx.Module):
     def __init__(self, config: VocosConfig):
         width = config.width
         self.embed = Conv(config.inputs, width, 7)
-        self.context = nnx.List([Resnet(width), Resnet(width), Attention(width), Resnet(width), Resnet(width)])
+        self.context = nnx.List(
+            [Resnet(width), Resnet(width), Attention(width), Resnet(width), Resnet(width)]
+        )
         self.context_norm = GroupNorm(width)
         self.norm = Norm(width, eps=_EPS)
         self.blocks = nnx.List([ConvNext(width, config.hidden) for _ in range(config.layers)])
@@ -56,7 +58,9 @@ class Vocos(nnx.Module):
 
 def _inverse_stft(log_magnitudes_BTF: jax.Array, phases_BTF: jax.Array, real_BT: jax.Array) -> jax.Array:
     magnitudes_BTF = jnp.minimum(jnp.exp(log_magnitudes_BTF), _LARGEST_MAGNITUDE)
-    frames_BTW = jnp.fft.irfft(jax.lax.complex(magnitudes_BTF * jnp.cos(phases_BTF), magnitudes_BTF * jnp.sin(phases_BTF)))
+    frames_BTW = jnp.fft.irfft(
+        jax.lax.complex(magnitudes_BTF * jnp.cos(phases_BTF), magnitudes_BTF * jnp.sin(phases_BTF))
+    )
     batch, steps, size = frames_BTW.shape
     hop, window_BTW = size // _OVERLAP, np.hanning(size + 1)[:-1] * real_BT[..., None]
 
@@ -76,11 +80,16 @@ class GroupNorm(nnx.Module):
         shares_B1T = (real_BT / real_BT.sum(1, keepdims=True))[:, None]
 
         def group_mean(values_BTD: jax.Array) -> jax.Array:
-            grouped = jnp.matmul(shares_B1T, values_BTD, precision="highest").reshape(len(x_BTD), 1, _GROUPS, -1)
+            grouped = jnp.matmul(shares_B1T, values_BTD, precision="highest").reshape(
+                len(x_BTD), 1, _GROUPS, -1
+            )
             return grouped.mean(-1).repeat(grouped.shape[-1], axis=-1)
 
         x_BTD -= group_mean(x_BTD)
-        return x_BTD * jax.lax.rsqrt(group_mean(x_BTD**2) + _EPS) * self.scale.get_value() + self.bias.get_value()
+        return (
+            x_BTD * jax.lax.rsqrt(group_mean(x_BTD**2) + _EPS) * self.scale.get_value()
+            + self.bias.get_value()
+        )
 
 
 class Resnet(nnx.Module):
@@ -116,4 +125,6 @@ class ConvNext(nnx.Module):
         self.gain = weight(width, mean=1.0)
 
     def __call__(self, x_BTD: jax.Array, span: Span) -> jax.Array:
-        return self.gain.get_value() * self.down(gelu(self.up(self.norm(self.depthwise(x_BTD, span.segments_BT)))))
+        return self.gain.get_value() * self.down(
+            gelu(self.up(self.norm(self.depthwise(x_BTD, span.segments_BT))))
+        )

@@ -27,7 +27,9 @@ def translate(raw: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> Mirr
 
 def load(skeleton: MirrorCodec, tensors: Mapping[str, np.ndarray]) -> Weights:
     assert isinstance(skeleton.decoder, Seanet)
-    books = tuple(f"quantizer.layers.{k}.codebook.embed" for k in range(skeleton.quantizer.vectors.get_value().shape[0]))
+    books = tuple(
+        f"quantizer.layers.{k}.codebook.embed" for k in range(skeleton.quantizer.vectors.get_value().shape[0])
+    )
     names = {"quantizer.vectors": Source(books, lambda *parts: np.stack(parts))}
     names |= maps.seanet("encoder", "encoder", skeleton.encoder, tensors)
     names |= maps.seanet("decoder", "decoder", skeleton.decoder, tensors)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sonax.layers.transformer import StackConfig
+from sonax.layers.config import StackConfig
 from sonax.layers.weights import Weights
 from sonax.models.codec_lm import CodecLm, CodecLmConfig
 from sonax.pretrained import names as maps

@@ -9,7 +9,7 @@ import numpy as np
 from sonax.checkpoints.tensors import Tensors
 from sonax.errors import InputError
 from sonax.layers.basic import Activation
-from sonax.layers.transformer import StackConfig
+from sonax.layers.config import StackConfig
 from sonax.layers.weights import Weights
 from sonax.models.text_encoder import EncoderConfig, TextEncoder
 from sonax.pretrained import names as maps
@@ -47,17 +47,31 @@ def resolve(config: EncoderConfig) -> EncoderConfig:
     return dataclasses.replace(found, pretrained=config.pretrained, frozen=config.frozen)
 
 
-def name_map(config: EncoderConfig, tensors: Mapping[str, np.ndarray], ours: str = "", theirs: str = "") -> Names:
+def name_map(
+    config: EncoderConfig, tensors: Mapping[str, np.ndarray], ours: str = "", theirs: str = ""
+) -> Names:
     assert config.stack is not None
-    table = f"{theirs}shared.weight" if f"{theirs}shared.weight" in tensors else f"{theirs}encoder.embed_tokens.weight"
-    names = {f"{ours}embed.table": Source((table,))} | maps.norm(f"{ours}stack.norm", f"{theirs}encoder.final_layer_norm")
+    table = (
+        f"{theirs}shared.weight"
+        if f"{theirs}shared.weight" in tensors
+        else f"{theirs}encoder.embed_tokens.weight"
+    )
+    names = {f"{ours}embed.table": Source((table,))} | maps.norm(
+        f"{ours}stack.norm", f"{theirs}encoder.final_layer_norm"
+    )
     for number in range(config.stack.layers):
         here = f"{ours}stack.layers.{number}"
         attention, mlp = (f"{theirs}encoder.block.{number}.layer.{part}" for part in (0, 1))
         names |= (
-            {f"{ours}stack.biases.{number}.table": Source((f"{attention}.SelfAttention.relative_attention_bias.weight",))}
+            {
+                f"{ours}stack.biases.{number}.table": Source(
+                    (f"{attention}.SelfAttention.relative_attention_bias.weight",)
+                )
+            }
             | maps.norm(f"{here}.attention.norm", f"{attention}.layer_norm")
-            | maps.fused(f"{here}.attention.qkv", [f"{attention}.SelfAttention.{p}" for p in "qkv"], config.stack.heads)
+            | maps.fused(
+                f"{here}.attention.qkv", [f"{attention}.SelfAttention.{p}" for p in "qkv"], config.stack.heads
+            )
             | maps.linear(f"{here}.attention.out", f"{attention}.SelfAttention.o")
             | maps.norm(f"{here}.mlp.norm", f"{mlp}.layer_norm")
             | maps.linear(f"{here}.mlp.gate", f"{mlp}.DenseReluDense.wi_0")

@@ -69,7 +69,12 @@ def translate(raw: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> Mirr
         hop=seanet.hop,
     )
     return MirrorCodecConfig(
-        seanet=seanet, vocos=vocos, causal=False, rate=raw["sampling_rate"], codebooks=1, codebook_size=raw["codebook_size"]
+        seanet=seanet,
+        vocos=vocos,
+        causal=False,
+        rate=raw["sampling_rate"],
+        codebooks=1,
+        codebook_size=raw["codebook_size"],
     )
 
 
@@ -88,15 +93,22 @@ def load(skeleton: MirrorCodec, stored: Mapping[str, np.ndarray]) -> Weights:
     for number, layer in enumerate(skeleton.decoder.context):
         here, there = f"decoder.context.{number}", f"backbone.pos_net.{number}"
         if isinstance(layer, Attention):
-            names |= maps.norm(f"{here}.norm", f"{there}.norm") | maps.linear(f"{here}.out", f"{there}.proj_out")
+            names |= maps.norm(f"{here}.norm", f"{there}.norm") | maps.linear(
+                f"{here}.out", f"{there}.proj_out"
+            )
             names |= maps.fused(f"{here}.qkv", [f"{there}.{part}" for part in "qkv"], heads=1)
         for i in () if isinstance(layer, Attention) else (0, 1):
-            names |= maps.norm(f"{here}.norms.{i}", f"{there}.norm{i + 1}") | maps.conv(f"{here}.convs.{i}", f"{there}.conv{i + 1}")
+            names |= maps.norm(f"{here}.norms.{i}", f"{there}.norm{i + 1}") | maps.conv(
+                f"{here}.convs.{i}", f"{there}.conv{i + 1}"
+            )
     for number in range(len(skeleton.decoder.blocks)):
         here, there = f"decoder.blocks.{number}", f"backbone.convnext.{number}"
         names |= (
             {f"{here}.depthwise.taps": Source((f"{there}.dwconv.weight",), lambda taps: taps[:, 0].T)}
-            | {f"{here}.depthwise.bias": Source((f"{there}.dwconv.bias",)), f"{here}.gain": Source((f"{there}.gamma",))}
+            | {
+                f"{here}.depthwise.bias": Source((f"{there}.dwconv.bias",)),
+                f"{here}.gain": Source((f"{there}.gamma",)),
+            }
             | _adaptive_norm(f"{here}.norm", f"{there}.norm")
             | maps.linear(f"{here}.up", f"{there}.pwconv1")
             | maps.linear(f"{here}.down", f"{there}.pwconv2")
@@ -113,4 +125,7 @@ def _renamed(name: str) -> str:
 def _adaptive_norm(ours: str, theirs: str) -> Names:
     """Inference uses the first of the bandwidths' rows."""
     first = operator.itemgetter(0)
-    return {f"{ours}.scale": Source((f"{theirs}.scale.weight",), first), f"{ours}.bias": Source((f"{theirs}.shift.weight",), first)}
+    return {
+        f"{ours}.scale": Source((f"{theirs}.scale.weight",), first),
+        f"{ours}.bias": Source((f"{theirs}.shift.weight",), first),
+    }

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sonax.layers.transformer import StackConfig
+from sonax.layers.config import StackConfig
 from sonax.layers.weights import Weights
 from sonax.models.recogniser import Recogniser, RecogniserConfig, SpeechEncoderConfig
 from sonax.models.token_lm import TokenLmConfig
@@ -38,14 +38,20 @@ def translate_whisper(raw: Mapping[str, Any]) -> RecogniserConfig:
         kernel=3,
         hears_padding=True,
     )
-    decoder = TokenLmConfig(stack=_stack(raw, "decoder"), positions="learned", context=raw["max_target_positions"], tied=True)
+    decoder = TokenLmConfig(
+        stack=_stack(raw, "decoder"), positions="learned", context=raw["max_target_positions"], tied=True
+    )
     return RecogniserConfig(encoder=encoder, decoder=decoder)
 
 
 def translate_speech2text(raw: Mapping[str, Any]) -> RecogniserConfig:
     kernels = raw["conv_kernel_sizes"]
     require(raw, input_channels=1, conv_kernel_sizes=kernels[:1] * len(kernels))
-    placing = {"positions": "sinusoids", "first_position": raw["pad_token_id"] + 1, "scale_input": raw["scale_embedding"]}
+    placing = {
+        "positions": "sinusoids",
+        "first_position": raw["pad_token_id"] + 1,
+        "scale_input": raw["scale_embedding"],
+    }
     encoder = SpeechEncoderConfig(
         stack=_stack(raw, "encoder"),
         strides=(2,) * len(kernels),
@@ -55,7 +61,10 @@ def translate_speech2text(raw: Mapping[str, Any]) -> RecogniserConfig:
         **placing,
     )
     decoder = TokenLmConfig(
-        stack=_stack(raw, "decoder"), context=raw["max_target_positions"], tied=raw.get("tie_word_embeddings", True), **placing
+        stack=_stack(raw, "decoder"),
+        context=raw["max_target_positions"],
+        tied=raw.get("tie_word_embeddings", True),
+        **placing,
     )
     return RecogniserConfig(encoder=encoder, decoder=decoder)
 

@@ -10,7 +10,9 @@ from sonax.tasks.speech_to_text.recipe import SpeechToTextRecipe
 from sonax.tasks.vocabularies import data_tokenizers
 
 
-def batches(data: PathLike, overrides: recipes.Overrides = (), *, split: str = "train", seed: int = 0) -> SpeechPipeline:
+def batches(
+    data: PathLike, overrides: recipes.Overrides = (), *, split: str = "train", seed: int = 0
+) -> SpeechPipeline:
     """Call `.dataset()` on the result for a `tf.data.Dataset`, or `.numpy()` for an iterator.
 
     `overrides` set `batching.*` and `normalise`. The train split is shuffled, augmented and endless.
@@ -18,8 +20,12 @@ def batches(data: PathLike, overrides: recipes.Overrides = (), *, split: str = "
     prepared = Prepared(data)
     if prepared.index["recipe"]["task"] != "speech_to_text":
         raise InputError(f"{data} holds codec codes; prepare it with a speech-to-text recipe")
-    config = recipes.parse(SpeechToTextRecipe, recipes.merge(prepared.index["recipe"], recipes.parse_overrides(overrides)))
-    normaliser = fit_normaliser(config.normalise, prepared, prepared.split("train"), config.features, seed=seed)
+    config = recipes.parse(
+        SpeechToTextRecipe, recipes.merge(prepared.index["recipe"], recipes.parse_overrides(overrides))
+    )
+    normaliser = fit_normaliser(
+        config.normalise, prepared, prepared.split("train"), config.features, seed=seed
+    )
     return SpeechPipeline(
         prepared,
         prepared.split(split),

@@ -16,6 +16,7 @@ from sonax.files import PathLike
 from sonax.layers.weights import shapes
 from sonax.runs import setup
 from sonax.runs.load import read_bundle
+from sonax.tasks.bundle import Bundle
 from sonax.training.hardware import CHIPS, Chip
 from sonax.training.job import Batch, Job
 from sonax.training.step import STOP, Stepper
@@ -29,37 +30,54 @@ class Rehearsal(NamedTuple):
     job: Job
     stepper: Stepper
     batch: Batch
-    recipe: recipes.Tree
+    bundle: Bundle
 
 
-def rehearse(config: PathLike, data: PathLike, overrides: recipes.Overrides, init: PathLike | None, devices: int) -> Rehearsal:
+def rehearse(
+    config: PathLike, data: PathLike, overrides: recipes.Overrides, init: PathLike | None, devices: int
+) -> Rehearsal:
     """A small sample of the corpus will do as `data`: it is repeated until it fills a few batches."""
     prepared, initial = Prepared(data), read_bundle(init) if init else None
     task = setup.compose(config, overrides, prepared, initial)
     mesh = sharding.abstract_mesh(task.config.train.mesh, devices)
     examples = prepared.split("train")
     bundle = task.untrained(prepared, None if task.config.train.init_only else initial)
-    while (job := setup.make_job(task, bundle, prepared, sharding.row_shards(mesh), examples)).train.plan.steps_per_epoch < 4:
+    while (
+        job := setup.make_job(task, bundle, prepared, sharding.row_shards(mesh), examples)
+    ).train.plan.steps_per_epoch < 4:
         examples = np.tile(examples, 4)
     plan, hosts = job.train.plan, sharding.row_shards(mesh)
-    largest = max(range(min(plan.steps_per_epoch, 1000)), key=lambda step: len(plan.batch(step).rows) * plan.batch(step).shape[0])
+    largest = max(
+        range(min(plan.steps_per_epoch, 1000)),
+        key=lambda step: len(plan.batch(step).rows) * plan.batch(step).shape[0],
+    )
     share = next(job.train.numpy(start=largest, stop=largest + 1, host=0, hosts=hosts))
     share[STOP] = np.zeros(len(next(iter(share.values()))), bool)
     rows = NamedSharding(mesh, sharding.ROWS)
-    batch = {name: jax.ShapeDtypeStruct((hosts * len(x), *x.shape[1:]), x.dtype, sharding=rows) for name, x in share.items()}
-    return Rehearsal(job, Stepper(job, task.config.train, mesh), batch, bundle.recipe)
+    batch = {
+        name: jax.ShapeDtypeStruct((hosts * len(x), *x.shape[1:]), x.dtype, sharding=rows)
+        for name, x in share.items()
+    }
+    return Rehearsal(job, Stepper(job, task.config.train, mesh), batch, bundle)
 
 
 def dry_run(
-    config: PathLike, data: PathLike, overrides: recipes.Overrides = (), *, init: PathLike | None = None, slice_name: str | None = None
+    config: PathLike,
+    data: PathLike,
+    overrides: recipes.Overrides = (),
+    *,
+    init: PathLike | None = None,
+    slice_name: str | None = None,
 ) -> dict[str, Any]:
     """`slice_name` is such as v5litepod-256 or h100-8; by default the devices at hand are meant."""
     chip, devices = _slice(slice_name) if slice_name else (None, jax.device_count())
-    job, stepper, batch, recipe = rehearse(config, data, overrides, init, devices)
-    flops, mesh = stepper.model_flops(batch), recipe["train"]["mesh"]
+    job, stepper, batch, bundle = rehearse(config, data, overrides, init, devices)
+    flops, mesh = stepper.model_flops(batch), bundle.recipe["train"]["mesh"]
     state = _bytes_per_device(stepper.abstract_state)
     gradients = _bytes_per_device(stepper.abstract_state["weights"])
-    activations = stepper.activation_bytes(batch) / recipe["train"]["accumulate"] / (devices / mesh["tensor"])
+    activations = (
+        stepper.activation_bytes(batch) / bundle.recipe["train"]["accumulate"] / (devices / mesh["tensor"])
+    )
     found = {
         "parameters": sum(math.prod(slot.shape) for slot in shapes(job.skeleton).values()),
         "devices": devices,
@@ -69,12 +87,15 @@ def dry_run(
         "flops_per_step": flops,
         "input_megabytes_per_step": round(sum(x.size * x.dtype.itemsize for x in batch.values()) / 1e6, 2),
         "gigabytes_per_device": {
-            name: round(size / 1e9, 3) for name, size in (("state", state), ("gradients", gradients), ("activations", activations))
+            name: round(size / 1e9, 3)
+            for name, size in (("state", state), ("gradients", gradients), ("activations", activations))
         },
     }
     if chip:
         found["chip_gigabytes"] = chip.gigabytes
-        found["seconds_per_step_at_40_percent"] = round(flops / (devices * chip.tflops * 1e12 * _ASSUMED_UTILISATION), 4)
+        found["seconds_per_step_at_40_percent"] = round(
+            flops / (devices * chip.tflops * 1e12 * _ASSUMED_UTILISATION), 4
+        )
     return found
 
 
@@ -87,4 +108,7 @@ def _slice(name: str) -> tuple[Chip, int]:
 
 
 def _bytes_per_device(tree: Any) -> int:
-    return sum(math.prod(leaf.sharding.shard_shape(leaf.shape)) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+    return sum(
+        math.prod(leaf.sharding.shard_shape(leaf.shape)) * leaf.dtype.itemsize
+        for leaf in jax.tree.leaves(tree)
+    )

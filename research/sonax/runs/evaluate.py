@@ -84,30 +84,42 @@ def _rows(source: PathLike, ids: str) -> list[corpus.Row | corpus.Rejected]:
     rows: Iterator[corpus.Row | corpus.Rejected]
     if Path(source).suffix.lower() == ".txt" and not any("|" in text for text, _ in read_lines(Path(source))):
         nothing = Audio(np.zeros(0, np.float32), 16_000)
-        rows = (corpus.Row(f"{n:04}", *line, nothing) for n, line in enumerate(read_lines(Path(source)), start=1))
+        rows = (
+            corpus.Row(f"{n:04}", *line, nothing) for n, line in enumerate(read_lines(Path(source)), start=1)
+        )
     else:
         rows = corpus.read(source)
     return [row for row in rows if wanted.search(row.id)]
 
 
-def _scored(rows: list[corpus.Row | corpus.Rejected], score: Scorer) -> Iterator[dict[str, Any] | corpus.Rejected]:
+def _scored(
+    rows: list[corpus.Row | corpus.Rejected], score: Scorer
+) -> Iterator[dict[str, Any] | corpus.Rejected]:
     loaded = list(corpus.load(rows))
     yield from (item for item in loaded if isinstance(item, corpus.Rejected))
     clips = [item for item in loaded if isinstance(item, corpus.Clip)]
     for clip, result in zip(clips, score(clips), strict=True):
         row = clip.row
-        yield corpus.Rejected(row.id, row.origin, result) if isinstance(result, str) else {"id": row.id, "reference": row.text, **result}
+        yield (
+            corpus.Rejected(row.id, row.origin, result)
+            if isinstance(result, str)
+            else {"id": row.id, "reference": row.text, **result}
+        )
 
 
-def _scorer(model: PathLike, judge: PathLike, options: dict[str, Any], rows: list[Any]) -> tuple[Scorer, tuple[str, ...], str]:
+def _scorer(
+    model: PathLike, judge: PathLike, options: dict[str, Any], rows: list[Any]
+) -> tuple[Scorer, tuple[str, ...], str]:
     folder, good = model_folder(model), [row for row in rows if isinstance(row, corpus.Row)]
     language = good[0].language if good else ""
-    if folder.is_file() or ((folder / "config.json").exists() and read_json(folder).get("model_type") in CODECS):
+    if folder.is_file() or (
+        (folder / "config.json").exists() and read_json(folder).get("model_type") in CODECS
+    ):
         codec = load_codec(model, options.pop("codebooks", None))
         if options:
             raise InputError(f"a codec's only option is codebooks, not {', '.join(options)}")
         return lambda clips: _round_trips(codec, clips), RECONSTRUCTION, language
-    if isinstance(loaded := load(model), Synthesiser):
+    if isinstance(loaded := load(model, precision=options.pop("precision", "float32")), Synthesiser):
         listener = load_recogniser(judge)
         return lambda clips: _spoken(loaded, listener, clips, options), TRANSCRIPTION, language
     translating = loaded.translates or options.get("task") == "translate"
@@ -118,7 +130,11 @@ def _recording(clip: corpus.Clip) -> Audio | None:
     return clip.audio if clip.audio and len(clip.audio.samples) else None
 
 
-def _each_kind(clips: list[corpus.Clip], kind: Callable[[corpus.Row], Any], run: Callable[[Any, list[corpus.Clip]], list[Any]]) -> list[Any]:
+def _each_kind(
+    clips: list[corpus.Clip],
+    kind: Callable[[corpus.Row], Any],
+    run: Callable[[Any, list[corpus.Clip]], list[Any]],
+) -> list[Any]:
     """Runs on the clips of each kind together, and puts the results back in order."""
     groups, results = collections.defaultdict(list), {}
     for clip in clips:
@@ -137,7 +153,8 @@ def _heard(model: Transcriber, clips: list[corpus.Clip], options: dict[str, Any]
         sources = [clip.features if clip.audio is None else clip.audio for clip in group]
         found = model.transcripts(sources, **({"language": stated} if stated else {}) | options)
         return [
-            text.error or {"hypotheses": {"model": text.text}, "audio": {RECORDING: clip.audio} if clip.audio else {}}
+            text.error
+            or {"hypotheses": {"model": text.text}, "audio": {RECORDING: clip.audio} if clip.audio else {}}
             if clip.seconds
             else "the row has no audio"
             for clip, text in zip(group, found, strict=True)
@@ -148,17 +165,32 @@ def _heard(model: Transcriber, clips: list[corpus.Clip], options: dict[str, Any]
 
 def _round_trips(codec: Codec, clips: list[corpus.Clip]) -> Results:
     sound = {clip: audio.resample(codec.rate) for clip in clips if (audio := _recording(clip))}
-    decoded = dict(zip(sound, codec.decode(codec.encode([a.samples for a in sound.values()], codec.rate)), strict=True))
-    return [{"audio": {"codec": decoded[clip], RECORDING: sound[clip]}} if clip in sound else "the row has no audio" for clip in clips]
+    decoded = dict(
+        zip(sound, codec.decode(codec.encode([a.samples for a in sound.values()], codec.rate)), strict=True)
+    )
+    return [
+        {"audio": {"codec": decoded[clip], RECORDING: sound[clip]}}
+        if clip in sound
+        else "the row has no audio"
+        for clip in clips
+    ]
 
 
-def _spoken(model: Synthesiser, judge: Transcriber, clips: list[corpus.Clip], options: dict[str, Any]) -> Results:
+def _spoken(
+    model: Synthesiser, judge: Transcriber, clips: list[corpus.Clip], options: dict[str, Any]
+) -> Results:
     chosen = "speaker" in options or "voice" in options
 
     def kind(row: corpus.Row) -> tuple[str | None, str, str | None]:
         speaker = row.speaker if row.speaker in model.speakers and not chosen else None
-        language = row.language if row.language in judge.languages else getattr(model.tokenizer, "language", None)
-        return speaker, row.tags if "tags" in model.bundle.tokenizers else "", language if language in judge.languages else None
+        language = (
+            row.language if row.language in judge.languages else getattr(model.tokenizer, "language", None)
+        )
+        return (
+            speaker,
+            row.tags if "tags" in model.bundle.tokenizers else "",
+            language if language in judge.languages else None,
+        )
 
     def run(key: tuple[str | None, str, str | None], group: list[corpus.Clip]) -> Results:
         settings, codec = {"speaker": key[0], "tags": key[1]} | options, model.codec
@@ -170,15 +202,25 @@ def _spoken(model: Synthesiser, judge: Transcriber, clips: list[corpus.Clip], op
                 results[clip] = str(error)
         sayable = [clip for clip in group if clip not in results]
         speeches = model.generate([clip.row.text for clip in sayable], **settings)
-        audio: dict[corpus.Clip, dict[str, Audio]] = {clip: {"model": s} for clip, s in zip(sayable, speeches, strict=True)}
+        audio: dict[corpus.Clip, dict[str, Audio]] = {
+            clip: {"model": s} for clip, s in zip(sayable, speeches, strict=True)
+        }
         real = {clip: recording for clip in sayable if (recording := _recording(clip))}
-        codes = codec.encode([levelled(recording, model.config.audio, codec.rate) for recording in real.values()], codec.rate)
+        codes = codec.encode(
+            [levelled(recording, model.config.audio, codec.rate) for recording in real.values()], codec.rate
+        )
         for clip, round_trip in zip(real, codec.decode(codes), strict=True):
             audio[clip] |= {RECORDING: real[clip], "round trip": round_trip}
-        texts = judge.transcripts([sound for sounds in audio.values() for sound in sounds.values()], language=key[2])
+        texts = judge.transcripts(
+            [sound for sounds in audio.values() for sound in sounds.values()], language=key[2]
+        )
         for clip, speech in zip(sayable, speeches, strict=True):
             hypotheses = {system: next(texts).text for system in audio[clip]}
-            results[clip] = {"hypotheses": hypotheses, "audio": audio[clip], "stop_reason": speech.stop_reason}  # type: ignore[assignment]
+            results[clip] = {
+                "hypotheses": hypotheses,
+                "audio": audio[clip],
+                "stop_reason": speech.stop_reason,
+            }  # type: ignore[assignment]
         return [results[clip] for clip in group]
 
     return _each_kind(clips, kind, run)

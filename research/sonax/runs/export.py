@@ -20,7 +20,13 @@ _DTYPES = ("float32", "float16", "bfloat16")
 
 
 def export(
-    run: PathLike, out: PathLike, *, dtype: str = "float32", average: int = 1, best: bool = False, force: bool = False
+    run: PathLike,
+    out: PathLike,
+    *,
+    dtype: str = "float32",
+    average: int = 1,
+    best: bool = False,
+    force: bool = False,
 ) -> Path:
     """Writes weights, recipe, tokenizers and a model card.
 
@@ -51,25 +57,35 @@ def _chosen_weights(run: Path, average: int, best: bool) -> dict[str, np.ndarray
 
     steps = manager.saved_steps(run / CHECKPOINTS)
     if best:
-        losses = {row["step"]: row["dev_loss"] for row in read_metrics(run) if row.get("dev_loss") is not None}
+        losses = {
+            row["step"]: row["dev_loss"] for row in read_metrics(run) if row.get("dev_loss") is not None
+        }
         steps = sorted(losses.keys() & steps, key=losses.__getitem__, reverse=True)
     if not 1 <= average <= len(steps):
-        raise InputError(f"{run} has {len(steps)} {'scored ' * best}checkpoints, so {average} cannot be taken; see train.keep")
+        raise InputError(
+            f"{run} has {len(steps)} {'scored ' * best}checkpoints, so {average} cannot be taken; see train.keep"
+        )
     total: dict[str, np.ndarray] = {}
     for step in steps[-average:]:
-        total = {name: total.get(name, 0) + value / average for name, value in manager.read_weights(run / CHECKPOINTS, step).items()}
+        total = {
+            name: total.get(name, 0) + value / average
+            for name, value in manager.read_weights(run / CHECKPOINTS, step).items()
+        }
     return total
 
 
 def _card(name: str, bundle: Bundle) -> str:
     hears = bundle.recipe["task"] == "speech_to_text"
+    tag = "automatic-speech-recognition" if hears else "text-to-speech"
     use = 'transcribe("clip.wav").text' if hears else 'generate("Hello.").save("hello.wav")'
     parameters = sum(math.prod(value.shape) for value in bundle.weights.values())
     described = {"speakers": speakers} if (speakers := list(bundle.facts.get("speakers", ()))) else {}
-    listing = yaml.safe_dump(described | bundle.recipe, sort_keys=False, default_flow_style=None, allow_unicode=True)
+    listing = yaml.safe_dump(
+        described | bundle.recipe, sort_keys=False, default_flow_style=None, allow_unicode=True
+    )
     indented = "".join(f"    {line}\n" for line in listing.splitlines())
     return (
-        f"---\nlibrary_name: sonax\npipeline_tag: {'automatic-speech-recognition' if hears else 'text-to-speech'}\n---\n\n"
+        f"---\nlibrary_name: sonax\npipeline_tag: {tag}\n---\n\n"
         f"# {name}\n\nA sonax model of {parameters / 1e6:.1f}M parameters.\n\n"
         f'```python\nsonax.load("{name}").{use}\n```\n\n## Recipe\n\n{indented}'
     )

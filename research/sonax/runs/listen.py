@@ -11,8 +11,8 @@ from sonax.runs.load import load
 from sonax.tasks.speech_to_text.transcriber import Transcriber
 
 
-def load_recogniser(model: PathLike) -> Transcriber:
-    if not isinstance(loaded := load(model), Transcriber):
+def load_recogniser(model: PathLike, precision: str = "float32") -> Transcriber:
+    if not isinstance(loaded := load(model, precision=precision), Transcriber):
         raise InputError(f"{model} makes audio; use `sonax generate`")
     return loaded
 

@@ -11,6 +11,7 @@ from sonax import resources, tasks
 from sonax.checkpoints.tensors import Tensors
 from sonax.errors import InputError, unknown
 from sonax.files import PathLike
+from sonax.layers.precision import with_precision
 from sonax.pretrained.loader import locate, read_json
 from sonax.tasks.bundle import DESCRIPTION, WEIGHTS, Bundle
 
@@ -25,14 +26,22 @@ IMPORTERS = {
 }
 
 
-def load(model: PathLike = STARTER) -> Any:
-    """Returns a model with `generate` and `stream`, or one with `transcribe`, as its task has it."""
+def load(model: PathLike = STARTER, *, precision: str = "float32") -> Any:
+    """Returns a model with `generate` and `stream`, or one with `transcribe`, as its task has it.
+
+    `precision` may also be "bfloat16", which suits accelerators, or "int8".
+    """
     bundle = read_bundle(model)
+    bundle = dataclasses.replace(bundle, weights=with_precision(bundle.weights, precision))
     return tasks.task_for(bundle.recipe).predictor(bundle)
 
 
 def model_folder(model: PathLike) -> Path:
-    return resources.DATA / STARTER if str(model) == STARTER and not Path(model, DESCRIPTION).exists() else locate(model)
+    return (
+        resources.DATA / STARTER
+        if str(model) == STARTER and not Path(model, DESCRIPTION).exists()
+        else locate(model)
+    )
 
 
 def read_bundle(model: PathLike) -> Bundle:

@@ -16,7 +16,9 @@ from sonax.hosts import HEARTBEAT_SECONDS
 STOPPED = 75  # EX_TEMPFAIL: the job saved its state, and may be run again
 
 
-def gcloud_command(arguments: Sequence[str], tpu: str, zone: str, project: str | None, program: str) -> list[str]:
+def gcloud_command(
+    arguments: Sequence[str], tpu: str, zone: str, project: str | None, program: str
+) -> list[str]:
     remote = f"SONAX_CLUSTER=auto {shlex.join([program, *arguments])}"
     where = [f"--zone={zone}", *([f"--project={project}"] if project else [])]
     return ["gcloud", "compute", "tpus", "tpu-vm", "ssh", tpu, *where, "--worker=all", f"--command={remote}"]
@@ -24,7 +26,14 @@ def gcloud_command(arguments: Sequence[str], tpu: str, zone: str, project: str |
 
 def slurm_script(arguments: Sequence[str], nodes: int, gpus: int, program: str) -> str:
     """One process for each GPU, which is what JAX expects under Slurm. SIGTERM comes two minutes before the limit."""
-    options = ["job-name=sonax", f"nodes={nodes}", f"ntasks-per-node={gpus}", f"gpus-per-node={gpus}", "signal=TERM@120", "requeue"]
+    options = [
+        "job-name=sonax",
+        f"nodes={nodes}",
+        f"ntasks-per-node={gpus}",
+        f"gpus-per-node={gpus}",
+        "signal=TERM@120",
+        "requeue",
+    ]
     lines = ["#!/bin/bash", *(f"#SBATCH --{option}" for option in options), "export SONAX_CLUSTER=auto"]
     return "\n".join([*lines, f"srun {shlex.join([program, *arguments])}", ""])
 
@@ -41,7 +50,10 @@ def run_locally(arguments: Sequence[str], environments: Sequence[dict[str, str]]
     """Passes signals on, and returns the first failure's status. Survivors of a failure are ended soon after."""
     path = os.pathsep.join(filter(None, [str(Path(sonax.__file__).parents[1]), os.environ.get("PYTHONPATH")]))
     command = [sys.executable, "-P", "-m", "sonax", *arguments]
-    workers = [subprocess.Popen(command, env=os.environ | added | {"PYTHONPATH": path}, process_group=0) for added in environments]
+    workers = [
+        subprocess.Popen(command, env=os.environ | added | {"PYTHONPATH": path}, process_group=0)
+        for added in environments
+    ]
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: [worker.terminate() for worker in workers])
     try:

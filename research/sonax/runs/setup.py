@@ -22,12 +22,19 @@ from sonax.training.job import Job
 def compose(config: PathLike, overrides: recipes.Overrides, data: Prepared, init: Bundle | None) -> Task[Any]:
     """The recipe, then what the data has settled, then what `init` has, then the overrides."""
     recipe, changes = read_request(config, overrides)
-    asked, prepared = tasks.task_for(recipes.merge(recipe, changes) if not init else recipe), data.index["recipe"]
+    asked, prepared = (
+        tasks.task_for(recipes.merge(recipe, changes) if not init else recipe),
+        data.index["recipe"],
+    )
     for name, other in ((data.folder, prepared), ("the initial model", init and init.recipe)):
         if other and other["task"] != asked.config.task:
             raise InputError(f"the recipe is for {asked.config.task}, but {name} is for {other['task']}")
-    if clashes := recipes.differences(prepared, recipes.merge(prepared, {k: changes[k] for k in prepared if k in changes})):
-        raise InputError(f"{data.folder} was prepared otherwise ({recipes.describe(clashes)}); prepare it again")
+    if clashes := recipes.differences(
+        prepared, recipes.merge(prepared, {k: changes[k] for k in prepared if k in changes})
+    ):
+        raise InputError(
+            f"{data.folder} was prepared otherwise ({recipes.describe(clashes)}); prepare it again"
+        )
 
     inherited: recipes.Tree = {}
     if init and not recipes.merge(recipe, changes).get("train", {}).get("init_only"):
@@ -47,7 +54,11 @@ def starting_point(task: Task[Any], data: Prepared, init: Bundle | None) -> Bund
     bundle = task.untrained(data, whole)
     weights = task.first_weights(bundle, data, whole)
     if init and only:
-        if not (taken := {name: init.weights[name] for name in init.weights if any(fnmatch(name, p) for p in only)}):
+        if not (
+            taken := {
+                name: init.weights[name] for name in init.weights if any(fnmatch(name, p) for p in only)
+            }
+        ):
             raise InputError(f"train.init_only={list(only)} matches no weight of the initial model")
         weights |= taken
     slots = shapes(task.skeleton(bundle))
@@ -57,13 +68,17 @@ def starting_point(task: Task[Any], data: Prepared, init: Bundle | None) -> Bund
     return dataclasses.replace(bundle, weights=weights)
 
 
-def make_job(task: Task[Any], bundle: Bundle, data: Prepared, row_shards: int, examples: np.ndarray | None = None) -> Job:
+def make_job(
+    task: Task[Any], bundle: Bundle, data: Prepared, row_shards: int, examples: np.ndarray | None = None
+) -> Job:
     train, dev = data.split("train") if examples is None else examples, data.split("dev")
     return Job(
         skeleton=task.skeleton(bundle),
         given=bundle.weights,
         frozen=task.frozen(),
         loss=task.loss,
-        train=task.feed(bundle, data, train, train=True, row_multiple=row_shards * task.config.train.accumulate),
+        train=task.feed(
+            bundle, data, train, train=True, row_multiple=row_shards * task.config.train.accumulate
+        ),
         dev=task.feed(bundle, data, dev, train=False, row_multiple=row_shards) if len(dev) else None,
     )

@@ -21,8 +21,9 @@ class Job(NamedTuple):
     origin: str
 
 
-def load_voice(model: PathLike) -> Synthesiser:
-    if not isinstance(loaded := load(model), Synthesiser):
+def load_voice(model: PathLike, precision: str) -> Synthesiser:
+    hosts.connect()
+    if not isinstance(loaded := load(model, precision=precision), Synthesiser):
         raise InputError(f"{model} is a recogniser; use `sonax transcribe`")
     return loaded
 
@@ -32,8 +33,14 @@ def read_lines(file: Path) -> list[tuple[str, str]]:
     try:
         lines = file.read_text(encoding="utf-8-sig").split("\n")
     except UnicodeDecodeError as error:
-        raise InputError(f"{file} is not UTF-8 text ({error.reason} at byte {error.start}); save it as UTF-8") from error
-    if not (found := [(line.strip(), f"{file}:{number}") for number, line in enumerate(lines, start=1) if line.strip()]):
+        raise InputError(
+            f"{file} is not UTF-8 text ({error.reason} at byte {error.start}); save it as UTF-8"
+        ) from error
+    if not (
+        found := [
+            (line.strip(), f"{file}:{number}") for number, line in enumerate(lines, start=1) if line.strip()
+        ]
+    ):
         raise InputError(f"{file} has no text")
     return found
 
@@ -42,17 +49,20 @@ def line_jobs(file: Path, out: PathLike) -> list[Job]:
     """Names sort in the order of the lines, however many there are."""
     lines = read_lines(file)
     digits = max(4, len(str(len(lines))))
-    return [Job(text, folders.local(out) / f"{n:0{digits}}.wav", origin) for n, (text, origin) in enumerate(lines, start=1)]
+    return [
+        Job(text, folders.local(out) / f"{n:0{digits}}.wav", origin)
+        for n, (text, origin) in enumerate(lines, start=1)
+    ]
 
 
-def to_files(model: PathLike, jobs: Sequence[Job], options: Mapping[str, Any], *, force: bool = False) -> Iterator[dict[str, Any]]:
+def to_files(
+    voice: Synthesiser, jobs: Sequence[Job], options: Mapping[str, Any], *, force: bool = False
+) -> Iterator[dict[str, Any]]:
     """Checks every job, then writes this host's share, sentence by sentence. Yields what each file holds."""
-    hosts.connect()
     jobs = jobs[hosts.index() :: hosts.count()]
     for path in (job.path for job in jobs if not force and job.path.exists()):
         if path.stat().st_size and not written_by_sonax(path):
             raise InputError(f"{path} exists and sonax did not write it; choose another name, or add --force")
-    voice = load_voice(model)
     style = voice.style(**options)
     for job in jobs:
         try:
@@ -75,11 +85,23 @@ def _saved(sentences: Iterator[Speech], path: Path) -> dict[str, Any]:
     def noted() -> Iterator[Speech]:
         nonlocal seconds
         for speech in sentences:
-            silent.append(Speech(speech.samples[:0].copy(), speech.rate, speech.stop_reason, speech.words, speech.unknown))
+            silent.append(
+                Speech(
+                    speech.samples[:0].copy(), speech.rate, speech.stop_reason, speech.words, speech.unknown
+                )
+            )
             seconds += speech.seconds
             yield speech
 
     save_all(noted(), path)
     whole = Speech.join(silent)
-    words = [{"text": word.text, "start": round(word.start, 3), "end": round(word.end, 3)} for word in whole.words]
-    return {"path": str(path), "seconds": round(seconds, 2), "stop_reason": whole.stop_reason, "unknown": whole.unknown, "words": words}
+    words = [
+        {"text": word.text, "start": round(word.start, 3), "end": round(word.end, 3)} for word in whole.words
+    ]
+    return {
+        "path": str(path),
+        "seconds": round(seconds, 2),
+        "stop_reason": whole.stop_reason,
+        "unknown": whole.unknown,
+        "words": words,
+    }

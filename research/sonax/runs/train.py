@@ -51,11 +51,15 @@ def train(
             bundle = _resumed(Bundle.described_in(run), config, overrides, prepared, init)
         else:
             initial = read_bundle(init) if init else None
-            bundle = setup.starting_point(setup.compose(config, overrides, prepared, initial), prepared, initial)
+            bundle = setup.starting_point(
+                setup.compose(config, overrides, prepared, initial), prepared, initial
+            )
             bundle.facts.update(data=prepared.index["fingerprint"], init=init and Path(init).name)
         task = task_for(bundle.recipe)
         if steps and steps[-1] > task.config.train.steps:
-            raise InputError(f"{run} is already at step {steps[-1]}, past train.steps={task.config.train.steps}")
+            raise InputError(
+                f"{run} is already at step {steps[-1]}, past train.steps={task.config.train.steps}"
+            )
         mesh = sharding.make_mesh(task.config.train.mesh)
         job = setup.make_job(task, bundle, prepared, sharding.row_shards(mesh))
         hosts.gather(None)  # every host has read the old description
@@ -85,7 +89,9 @@ def _is_prepared(data: PathLike) -> bool:
     return (folder / INDEX).exists() or (folder / "shards").is_dir()
 
 
-def _resumed(saved: Bundle, config: PathLike, overrides: recipes.Overrides, data: Prepared, init: PathLike | None) -> Bundle:
+def _resumed(
+    saved: Bundle, config: PathLike, overrides: recipes.Overrides, data: Prepared, init: PathLike | None
+) -> Bundle:
     """The saved run, with any harmless changes. Other changes are refused."""
     recipe = setup.compose(config, overrides, data, saved if saved.facts["init"] else None).resolved()
     changes = recipes.differences(task_for(saved.recipe).resolved(), recipe)
@@ -95,5 +101,7 @@ def _resumed(saved: Bundle, config: PathLike, overrides: recipes.Overrides, data
     if init and saved.facts["init"] != Path(init).name:
         changes["--init"] = (saved.facts["init"], Path(init).name)
     if changes:
-        raise InputError(f"cannot resume, because {recipes.describe(changes)}; undo that, or choose another --out")
+        raise InputError(
+            f"cannot resume, because {recipes.describe(changes)}; undo that, or choose another --out"
+        )
     return dataclasses.replace(saved, recipe=recipe)

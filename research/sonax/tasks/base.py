@@ -46,7 +46,9 @@ class Gathered:
     plan: Plan
     gather: dataset.Gather
 
-    def numpy(self, *, start: int, stop: int | None, host: int, hosts: int) -> Iterator[dict[str, np.ndarray]]:
+    def numpy(
+        self, *, start: int, stop: int | None, host: int, hosts: int
+    ) -> Iterator[dict[str, np.ndarray]]:
         return dataset.batches(self.plan, self.gather, start=start, stop=stop, host=host, hosts=hosts)
 
 
@@ -84,7 +86,9 @@ class Task(abc.ABC, Generic[C]):
         return ()
 
     @abc.abstractmethod
-    def feed(self, bundle: Bundle, data: Prepared, examples: np.ndarray, *, train: bool, row_multiple: int) -> Feed: ...
+    def feed(
+        self, bundle: Bundle, data: Prepared, examples: np.ndarray, *, train: bool, row_multiple: int
+    ) -> Feed: ...
 
     @abc.abstractmethod
     def loss(self, model: Any, batch: Batch, drop: Dropout) -> Loss: ...

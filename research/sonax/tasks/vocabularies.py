@@ -27,7 +27,9 @@ def starting_tokenizers(data: Prepared, init: Bundle | None) -> dict[str, Tokeni
     for name, ours in tokenizers.items():
         if isinstance(ours, SpellingTokenizer):
             if not isinstance(other := theirs.get(name), SpellingTokenizer) or other.kind != ours.kind:
-                raise InputError(f"the model reads {ours.kind}; prepare the data with {name}.kind={ours.kind}")
+                raise InputError(
+                    f"the model reads {ours.kind}; prepare the data with {name}.kind={ours.kind}"
+                )
             tokenizers[name] = ours.extended(other)
     return tokenizers
 
@@ -40,7 +42,9 @@ def grown(table_VD: np.ndarray, size: int, fresh: int | None = None) -> np.ndarr
     return np.insert(table_VD, len(table_VD) if fresh is None else fresh, new_VD, axis=0)
 
 
-def token_reader(data: Prepared, tokenizer: Tokenizer, stream: str = "text") -> tuple[Callable[[int], np.ndarray], np.ndarray]:
+def token_reader(
+    data: Prepared, tokenizer: Tokenizer, stream: str = "text"
+) -> tuple[Callable[[int], np.ndarray], np.ndarray]:
     """A function from an example's number to its ids under `tokenizer`, and every example's count of them."""
     stored, array = data_tokenizers(data).get(stream), ARRAYS[stream]
     if stored is not None and stored.fingerprint == tokenizer.fingerprint:
@@ -48,5 +52,8 @@ def token_reader(data: Prepared, tokenizer: Tokenizer, stream: str = "text") -> 
     if isinstance(stored, SpellingTokenizer) and isinstance(tokenizer, SpellingTokenizer):
         ids_V = np.array([tokenizer.token_id(symbol) for symbol in stored.symbols], np.int32)
         return lambda example: ids_V[data.get(array, example)], data.lengths[array]
-    encoded = [np.array(ids, np.int32) for ids in tokenizer.encode_batch(getattr(label, stream) for label in data.labels)]
+    encoded = [
+        np.array(ids, np.int32)
+        for ids in tokenizer.encode_batch(getattr(label, stream) for label in data.labels)
+    ]
     return encoded.__getitem__, np.array(list(map(len, encoded)))

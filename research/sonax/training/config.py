@@ -32,7 +32,15 @@ class TrainConfig:
     peak_tflops: float | None = None
 
     def __post_init__(self) -> None:
-        for name in ("steps", "accumulate", "log_every", "save_every", "max_skipped", "learning_rate", "clip"):
+        for name in (
+            "steps",
+            "accumulate",
+            "log_every",
+            "save_every",
+            "max_skipped",
+            "learning_rate",
+            "clip",
+        ):
             if getattr(self, name) <= 0:
                 raise ValueError(f"{name} must be positive, got {getattr(self, name)}")
         if self.keep < 2:

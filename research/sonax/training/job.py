@@ -35,7 +35,9 @@ class Feed(Protocol):
     @property
     def plan(self) -> Planned: ...
 
-    def numpy(self, *, start: int, stop: int | None, host: int, hosts: int) -> Iterator[dict[str, np.ndarray]]:
+    def numpy(
+        self, *, start: int, stop: int | None, host: int, hosts: int
+    ) -> Iterator[dict[str, np.ndarray]]:
         """This host's rows of each batch from step `start` up to `stop`."""
 
 

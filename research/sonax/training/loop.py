@@ -30,7 +30,9 @@ class Stopped(KeyboardInterrupt):
     """Training was told to stop, and has saved its state."""
 
 
-def train(job: Job, config: TrainConfig, mesh: Mesh, run: Path, saves: Path, watch: Watcher | None = None) -> dict[str, np.ndarray]:
+def train(
+    job: Job, config: TrainConfig, mesh: Mesh, run: Path, saves: Path, watch: Watcher | None = None
+) -> dict[str, np.ndarray]:
     """Trains from the newest good checkpoint up to `config.steps`, and returns the final weights."""
     runtime.use_compile_cache()
     stepper = Stepper(job, config, mesh)
@@ -75,7 +77,10 @@ def train(job: Job, config: TrainConfig, mesh: Mesh, run: Path, saves: Path, wat
                     watch({"step": step, **row})
             if saving or known[STOP]:
                 checkpoints.save(step, state, row.get("dev_loss"))
-            if config.profile_at and step == min(config.profile_at + _PROFILED_STEPS - 1, config.steps) > start:
+            if (
+                config.profile_at
+                and step == min(config.profile_at + _PROFILED_STEPS - 1, config.steps) > start
+            ):
                 jax.block_until_ready(state)
                 with contextlib.suppress(RuntimeError):  # a resumed run may have passed the start
                     jax.profiler.stop_trace()
@@ -85,12 +90,18 @@ def train(job: Job, config: TrainConfig, mesh: Mesh, run: Path, saves: Path, wat
     return sharding.to_host(final_weights(state))
 
 
-def _on_device(feed: Feed, mesh: Mesh, start: int, stop: int, flag: threading.Event | None = None) -> Iterator[Batch]:
+def _on_device(
+    feed: Feed, mesh: Mesh, start: int, stop: int, flag: threading.Event | None = None
+) -> Iterator[Batch]:
     """Global batches, each sent to the devices one step ahead of its use."""
     waiting: collections.deque[Batch] = collections.deque()
-    for batch in feed.numpy(start=start, stop=stop, host=hosts.index(), hosts=hosts.count()) if start < stop else ():
+    for batch in (
+        feed.numpy(start=start, stop=stop, host=hosts.index(), hosts=hosts.count()) if start < stop else ()
+    ):
         rows = len(next(iter(batch.values())))
-        waiting.append(sharding.global_batch(batch | {STOP: np.full(rows, bool(flag and flag.is_set()))}, mesh))
+        waiting.append(
+            sharding.global_batch(batch | {STOP: np.full(rows, bool(flag and flag.is_set()))}, mesh)
+        )
         if len(waiting) > 1:
             yield waiting.popleft()
     yield from waiting

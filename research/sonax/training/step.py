@@ -25,9 +25,12 @@ STOP = "stop"  # a batch field, true in the rows of a host that has been told to
 class Stepper:
     def __init__(self, job: Job, config: TrainConfig, mesh: Mesh | AbstractMesh):
         self._job, self._config, self._optimizer = job, config, optimizer(config)
+        self._mesh = mesh.abstract_mesh
         unplaced = jax.eval_shape(self._state, shapes(job.skeleton))
         self._shardings = sharding.place(unplaced, mesh)
-        self.abstract_state = jax.tree.map(lambda leaf, where: leaf.update(sharding=where), unplaced, self._shardings)
+        self.abstract_state = jax.tree.map(
+            lambda leaf, where: leaf.update(sharding=where), unplaced, self._shardings
+        )
         everywhere = NamedSharding(mesh, PartitionSpec())
         self.update = jax.jit(self._update, donate_argnums=0, out_shardings=(self._shardings, everywhere))
         self.evaluate = jax.jit(self._evaluate, out_shardings=everywhere)
@@ -47,7 +50,9 @@ class Stepper:
         """What the forward pass keeps for the backward one, before any fusion: an upper estimate."""
 
         def residuals(state: State, batch: Batch) -> Any:
-            return jax.vjp(lambda w: self._loss(w | state["frozen"], batch, jax.random.key(0)).total, state["weights"])[1]
+            return jax.vjp(
+                lambda w: self._loss(w | state["frozen"], batch, jax.random.key(0)).total, state["weights"]
+            )[1]
 
         weights = {slot.shape for slot in shapes(self._job.skeleton).values()}
         kept = jax.tree.leaves(jax.eval_shape(residuals, self.abstract_state, batch))
@@ -63,7 +68,8 @@ class Stepper:
 
     def _loss(self, weights: Weights, batch: Batch, key: jax.Array | None) -> Loss:
         cast = {name: value.astype(self._config.dtype) for name, value in weights.items()}
-        return self._job.loss(assemble(self._job.skeleton, cast), batch, Dropout(key))
+        with jax.sharding.use_abstract_mesh(self._mesh):  # for kernels, which the compiler cannot shard
+            return self._job.loss(assemble(self._job.skeleton, cast), batch, Dropout(key))
 
     def _evaluate(self, state: State, batch: Batch) -> Loss:
         return self._loss(final_weights(state), batch, None)

@@ -40,7 +40,9 @@ class JointLm(Task[JointLmRecipe]):
     def untrained(self, data: Prepared, init: Bundle | None = None) -> Bundle:
         tokenizers = vocabularies.starting_tokenizers(data, init)
         _, counts_N = vocabularies.token_reader(data, tokenizers["text"])
-        return Bundle(recipes.plain(self.config), tokenizers, facts.gather_facts(data, init, counts_N, voices=False))
+        return Bundle(
+            recipes.plain(self.config), tokenizers, facts.gather_facts(data, init, counts_N, voices=False)
+        )
 
     def first_weights(self, bundle: Bundle, data: Prepared, init: Bundle | None) -> dict[str, Any]:
         weights = super().first_weights(bundle, data, init)
@@ -53,7 +55,9 @@ class JointLm(Task[JointLmRecipe]):
         joint = joint_tokenizer(bundle)
         return TokenLm(required(self.config.model), joint.input_size, joint.output_size)
 
-    def feed(self, bundle: Bundle, data: Prepared, examples: np.ndarray, *, train: bool, row_multiple: int) -> Gathered:
+    def feed(
+        self, bundle: Bundle, data: Prepared, examples: np.ndarray, *, train: bool, row_multiple: int
+    ) -> Gathered:
         joint, context = joint_tokenizer(bundle), required(self.config.model).context
         read, counts_N = vocabularies.token_reader(data, bundle.tokenizers["text"])
         lengths_N = np.minimum(counts_N + _CONTROL_INPUTS + joint.codebooks * data.lengths["codes"], context)
@@ -65,12 +69,19 @@ class JointLm(Task[JointLmRecipe]):
                 ends = np.cumsum(lengths_N[numbers])
                 for segment, (number, end) in enumerate(zip(numbers, ends, strict=True), start=1):
                     at = row, slice(end - lengths_N[number], end)
-                    batch["inputs"][at], batch["targets"][at] = joint.example(read(number), data.get("codes", number), context)
+                    batch["inputs"][at], batch["targets"][at] = joint.example(
+                        read(number), data.get("codes", number), context
+                    )
                     batch["segments"][at] = segment
             return batch
 
         sizes = dataclasses.asdict(self.config.batching)
-        return Gathered(plan.packed(examples, lengths_N[examples], **sizes, row_multiple=row_multiple, seed=self.config.train.seed), gather)
+        return Gathered(
+            plan.packed(
+                examples, lengths_N[examples], **sizes, row_multiple=row_multiple, seed=self.config.train.seed
+            ),
+            gather,
+        )
 
     def loss(self, model: TokenLm, batch: Batch, drop: Dropout) -> Loss:
         x_BTD, _ = model(batch["inputs"], Span.of(batch["segments"]), drop=drop)
@@ -78,4 +89,6 @@ class JointLm(Task[JointLmRecipe]):
         return Loss(model.loss(x_BTD, batch["targets"], audio_BT), audio_BT.sum(), {})
 
     def predictor(self, bundle: Bundle) -> JointSynthesiser:
-        return JointSynthesiser(self.config, bundle, self.skeleton(bundle), required(self.config.model).context)
+        return JointSynthesiser(
+            self.config, bundle, self.skeleton(bundle), required(self.config.model).context
+        )

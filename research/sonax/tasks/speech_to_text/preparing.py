@@ -18,8 +18,12 @@ def language_tag(language: str) -> str:
 
 
 def preparer(config: SpeechToTextRecipe, survey: Survey) -> Preparer:
-    languages = sorted({row.language for row in survey.rows(None)} - {""}) if config.batching.language_tags else []
-    tokenizer = build_tokenizer(config.text, (row.text for row in survey.rows()), symbols=list(map(language_tag, languages)))
+    languages = (
+        sorted({row.language for row in survey.rows(None)} - {""}) if config.batching.language_tags else []
+    )
+    tokenizer = build_tokenizer(
+        config.text, (row.text for row in survey.rows()), symbols=list(map(language_tag, languages))
+    )
 
     def encode(clips: list[corpus.Clip]) -> list[Encoded | str]:
         results: list[Encoded | str] = []
@@ -31,7 +35,9 @@ def preparer(config: SpeechToTextRecipe, survey: Survey) -> Preparer:
         if config.store == "features":
             stored = [result.copies[0] for result in results if isinstance(result, Encoded)]
             pending = [arrays for arrays in stored if "audio" in arrays]
-            for arrays, features_TF in zip(pending, extract(config.features, [a.pop("audio") for a in pending]), strict=True):
+            for arrays, features_TF in zip(
+                pending, extract(config.features, [a.pop("audio") for a in pending]), strict=True
+            ):
                 arrays["features"] = features_TF.astype(np.float16)
         return results
 
@@ -46,7 +52,9 @@ def _encoded(config: SpeechToTextRecipe, tokenizer: Tokenizer, clip: corpus.Clip
     arrays = {"tokens": np.array(tokenizer.encode(row.text), np.int32)}
     if clip.features is not None:
         if config.store != "features" or clip.features.shape[1] != features.width:
-            raise InputError(f"the row holds features; prepare it with store=features features.bins={clip.features.shape[1]}")
+            raise InputError(
+                f"the row holds features; prepare it with store=features features.bins={clip.features.shape[1]}"
+            )
         arrays["features"], frames = clip.features.astype(np.float16), len(clip.features)
     elif clip.audio is not None:
         samples = clip.audio.resample(features.rate).samples

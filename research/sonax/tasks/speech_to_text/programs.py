@@ -9,7 +9,7 @@ from sonax.decoding import loop, search, whisper
 from sonax.decoding.ctc import Prefix, PrefixScorer
 from sonax.layers.cache import Cache
 from sonax.layers.positions import Span
-from sonax.layers.transformer import Memory
+from sonax.layers.sublayers import Memory
 from sonax.models.recogniser import Recogniser
 
 
@@ -44,7 +44,9 @@ def best_path(model: Recogniser, memory: Memory) -> jax.Array:
     """CTC's likeliest id at each step; blank in the padding."""
     assert model.ctc is not None
     path_BT = model.ctc(memory.states_BSD).argmax(-1)
-    return (path_BT if memory.segments_BS is None else jnp.where(memory.segments_BS > 0, path_BT, model.end_id))[0]
+    return (
+        path_BT if memory.segments_BS is None else jnp.where(memory.segments_BS > 0, path_BT, model.end_id)
+    )[0]
 
 
 def find(
@@ -61,7 +63,9 @@ def find(
     decoder, scorer = model.decoder if method.ctc_weight < 1 else None, None
     if model.ctc is not None and method.ctc_weight > 0:
         log_probs_NTV = jax.nn.log_softmax(model.ctc(memory.states_BSD))
-        real_NT = jnp.ones(log_probs_NTV.shape[:2], bool) if memory.segments_BS is None else memory.segments_BS > 0
+        real_NT = (
+            jnp.ones(log_probs_NTV.shape[:2], bool) if memory.segments_BS is None else memory.segments_BS > 0
+        )
         scorer = PrefixScorer(log_probs_NTV, real_NT, model.end_id, method.beam)
     memory = decoder.stack.remember(memory) if decoder else memory
 
@@ -72,10 +76,14 @@ def find(
             x_B1D, cache = decoder(last_B1, Span.at(written_B), memory, cache)
             scores_BV = (1 - method.ctc_weight) * jax.nn.log_softmax(decoder.logits(x_B1D[:, 0]))
         if scorer is not None and prefix is not None:
-            prefix = jax.lax.cond(written_B[0] > forced, scorer.extend, lambda same, _: same, prefix, last_B1[:, 0])
+            prefix = jax.lax.cond(
+                written_B[0] > forced, scorer.extend, lambda same, _: same, prefix, last_B1[:, 0]
+            )
             scores_BV += method.ctc_weight * scorer.gains(prefix)
         if method.controls:
-            silence_B = jnp.where(written_B == 0, jnp.exp(scores_BV[:, method.controls.no_timestamps - 1]), silence_B)
+            silence_B = jnp.where(
+                written_B == 0, jnp.exp(scores_BV[:, method.controls.no_timestamps - 1]), silence_B
+            )
         return scores_BV, _Carried(cache, prefix, written_B + 1, silence_B)
 
     filters = []
@@ -88,7 +96,14 @@ def find(
 
     cache = decoder.stack.empty_cache(rows, method.capacity) if decoder else None
     carried = _Carried(cache, scorer and scorer.empty(), jnp.zeros(rows, jnp.int32), jnp.zeros(rows))
-    state = loop.begin(jnp.full((rows, 1), model.start_id), limits_N.repeat(method.beam), method.capacity, carried)
+    state = loop.begin(
+        jnp.full((rows, 1), model.start_id), limits_N.repeat(method.beam), method.capacity, carried
+    )
     state = loop.decode(step, search.filtered(select, filters), state, method.capacity)
     best_N = search.best_rows(state, method.beam, method.length_penalty)
-    return Found(state.tokens_BTK[best_N, :, 0], state.lengths_B[best_N], state.scores_B[best_N], state.cache.silence_B[best_N])
+    return Found(
+        state.tokens_BTK[best_N, :, 0],
+        state.lengths_B[best_N],
+        state.scores_B[best_N],
+        state.cache.silence_B[best_N],
+    )

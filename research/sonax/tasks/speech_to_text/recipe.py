@@ -28,8 +28,15 @@ class DecodingConfig:
     batch: int = 16
 
     def __post_init__(self) -> None:
-        if not (1 <= self.beam <= 256 and self.batch >= 1 and 0 <= self.ctc_weight <= 1 and self.window_seconds >= 1):
-            raise ValueError("need beam in [1, 256], ctc_weight in [0, 1], and batch and window_seconds of at least 1")
+        if not (
+            1 <= self.beam <= 256
+            and self.batch >= 1
+            and 0 <= self.ctc_weight <= 1
+            and self.window_seconds >= 1
+        ):
+            raise ValueError(
+                "need beam in [1, 256], ctc_weight in [0, 1], and batch and window_seconds of at least 1"
+            )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

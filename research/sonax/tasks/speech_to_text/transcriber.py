@@ -19,7 +19,7 @@ from sonax.audio.wave import Audio
 from sonax.decoding.ctc import collapse
 from sonax.decoding.shapes import full_batch, length_bucket
 from sonax.files import PathLike
-from sonax.layers.transformer import Memory
+from sonax.layers.sublayers import Memory
 from sonax.layers.weights import compiled
 from sonax.models.recogniser import Recogniser
 from sonax.progress import log
@@ -49,7 +49,9 @@ class Transcriber:
         self._model, self._end_id = required(config.model), skeleton.end_id
         self._prompts, self._normalise = Prompts(config, bundle), normaliser_of(config, bundle)
         self._rate, encoder = config.features.rate, self._model.encoder
-        self._whole = encoder.context * math.prod(encoder.strides) * config.features.stride * encoder.hears_padding
+        self._whole = (
+            encoder.context * math.prod(encoder.strides) * config.features.stride * encoder.hears_padding
+        )
         weights = jax.device_put(dict(bundle.weights))
         self._encode = compiled(programs.encode, skeleton, weights)
         self._best_path = compiled(programs.best_path, skeleton, weights)
@@ -80,22 +82,33 @@ class Transcriber:
         self._prompts.prefix(decoding.language, decoding.task)
         window, sources = self._whole or round(decoding.window_seconds * self._rate), iter(sources)
         while group := list(itertools.islice(sources, _OPEN_BATCHES * decoding.batch)):
-            recordings = [Listening(s, self._rate, window, decoding.language) for s in group if not isinstance(s, np.ndarray)]
+            recordings = [
+                Listening(s, self._rate, window, decoding.language)
+                for s in group
+                if not isinstance(s, np.ndarray)
+            ]
             while active := [r for r in recordings if len(r.samples) >= _SHORTEST_SECONDS * self._rate]:
                 for batch in self._batches(active, decoding):
                     self._hear(batch, decoding)
             heard = map(Listening.transcript, recordings)
             for source in group:
-                transcript = self._from_features(source, decoding) if isinstance(source, np.ndarray) else next(heard)
+                transcript = (
+                    self._from_features(source, decoding) if isinstance(source, np.ndarray) else next(heard)
+                )
                 if transcript.error:
                     log.warning(transcript.error)
                 yield transcript
 
     def _from_features(self, features_TF: np.ndarray, decoding: DecodingConfig) -> Transcript:
         if self._whole or features_TF.shape[1:] != (self.config.features.width,):
-            error = f"an array must hold this model's features, not shape {features_TF.shape}; wrap samples in sonax.Audio"
+            error = (
+                f"shape {features_TF.shape} is not that of this model's features; wrap samples in sonax.Audio"
+            )
             return Transcript("", (), None, 0.0, error)
-        prefix, seconds = self._prompts.prefix(decoding.language), len(features_TF) * self.config.features.stride_ms / 1000
+        prefix, seconds = (
+            self._prompts.prefix(decoding.language),
+            len(features_TF) * self.config.features.stride_ms / 1000,
+        )
         (tokens,) = self._search([self._memory(features_TF)], prefix, decoding, stamps=False)
         text = self.tokenizer.decode(tokens[len(prefix) :]).strip()
         return Transcript(text, (Segment(0.0, seconds, text),), decoding.language, seconds)
@@ -108,13 +121,18 @@ class Transcriber:
             else:
                 alike[recording.language, recording.long].append(recording)
         for group in alike.values():
-            yield from (group[start : start + decoding.batch] for start in range(0, len(group), decoding.batch))
+            yield from (
+                group[start : start + decoding.batch] for start in range(0, len(group), decoding.batch)
+            )
 
     def _hear(self, batch: list[Listening], decoding: DecodingConfig) -> None:
         controls = self._prompts.controls
         stamps = bool(controls) and (decoding.timestamps or batch[0].long)
         prefix = self._prompts.prefix(batch[0].language, decoding.task, stamps)
-        clips = [r.samples[: quiet_cut(r.samples, self._rate)] if r.more and not stamps else r.samples for r in batch]
+        clips = [
+            r.samples[: quiet_cut(r.samples, self._rate)] if r.more and not stamps else r.samples
+            for r in batch
+        ]
         whole = (np.pad(clip, (0, max(self._whole - len(clip), 0))) for clip in clips)
         memories = list(map(self._memory, extract(self.config.features, list(whole))))
         found = self._search(memories, prefix, decoding, stamps)
@@ -125,7 +143,10 @@ class Transcriber:
             spans, reached = [(0.0, seconds, tokens[len(prefix) :])], seconds
             if controls and stamps:
                 spans, reached = stamped(tokens[len(prefix) :], controls.no_timestamps + 1, seconds)
-            segments = [Segment(start, end, " " * (not controls) + self.tokenizer.decode(ids)) for start, end, ids in spans]
+            segments = [
+                Segment(start, end, " " * (not controls) + self.tokenizer.decode(ids))
+                for start, end, ids in spans
+            ]
             recording.advance(round(reached * self._rate), segments)
 
     def _memory(self, features_TF: np.ndarray) -> Memory:
@@ -135,7 +156,9 @@ class Transcriber:
         padding = 0 if self._whole else length_bucket(frames, least=256) - frames
         return self._encode(np.pad(features_TF, ((0, padding), (0, 0))), np.int32(frames))
 
-    def _search(self, memories: list[Memory], prefix: list[int], decoding: DecodingConfig, stamps: bool) -> list[list[int]]:
+    def _search(
+        self, memories: list[Memory], prefix: list[int], decoding: DecodingConfig, stamps: bool
+    ) -> list[list[int]]:
         """Each clip's tokens, prefix included; none for a window without speech."""
         model = self._model
         ctc_weight = decoding.ctc_weight if model.ctc and model.decoder else float(model.ctc)
@@ -147,19 +170,37 @@ class Transcriber:
             memory = _stacked(full_batch(memories, decoding.batch))
             steps = memory.states_BSD.shape[1]
             context = model.decoder.context if model.decoder else 2 * steps + 16
-            heard_N = np.full(len(memory.states_BSD), steps) if memory.segments_BS is None else np.sum(memory.segments_BS, 1)
+            heard_N = (
+                np.full(len(memory.states_BSD), steps)
+                if memory.segments_BS is None
+                else np.sum(memory.segments_BS, 1)
+            )
             limits_N = np.minimum(2 * heard_N + 15, context - 1).astype(np.int32)
-            capacity = min(2 * steps + 16, context)
-            method = programs.Method(beam, ctc_weight, decoding.length_penalty, capacity, self._prompts.controls, stamps)
-            heat = (np.float32(temperature), np.random.default_rng(0).random(capacity, np.float32)) if temperature else None
-            found = jax.device_get(self._find(memory, np.array(prefix, np.int32), limits_N, heat, method=method))
-            speech_N = (found.silence_B <= _SILENCE) | (found.scores_B / (found.lengths_B - len(prefix) + 1) >= _DOUBT)
-            return [found.tokens_BT[n, : found.lengths_B[n] * speech_N[n]].tolist() for n in range(len(memories))]
+            capacity = length_bucket(min(2 * steps + 16, context))
+            method = programs.Method(
+                beam, ctc_weight, decoding.length_penalty, capacity, self._prompts.controls, stamps
+            )
+            heat = (
+                (np.float32(temperature), np.random.default_rng(0).random(capacity, np.float32))
+                if temperature
+                else None
+            )
+            found = jax.device_get(
+                self._find(memory, np.array(prefix, np.int32), limits_N, heat, method=method)
+            )
+            speech_N = (found.silence_B <= _SILENCE) | (
+                found.scores_B / (found.lengths_B - len(prefix) + 1) >= _DOUBT
+            )
+            return [
+                found.tokens_BT[n, : found.lengths_B[n] * speech_N[n]].tolist() for n in range(len(memories))
+            ]
 
         texts = run(memories, decoding.beam)
         for temperature in _RETRY_TEMPERATURES if self._prompts.controls else ():
             if stuck := [number for number, tokens in enumerate(texts) if self._loops(tokens)]:
-                for number, tokens in zip(stuck, run([memories[n] for n in stuck], 1, temperature), strict=True):
+                for number, tokens in zip(
+                    stuck, run([memories[n] for n in stuck], 1, temperature), strict=True
+                ):
                     texts[number] = tokens
         return texts
 
@@ -177,6 +218,10 @@ def _stacked(memories: Sequence[Memory]) -> Memory:
     steps = max(memory.states_BSD.shape[1] for memory in memories)
 
     def widened(row: jax.Array) -> jax.Array:
-        return row if row.shape[1] == steps else jnp.pad(row, [(0, 0), (0, steps - row.shape[1]), (0, 0)][: row.ndim])
+        return (
+            row
+            if row.shape[1] == steps
+            else jnp.pad(row, [(0, 0), (0, steps - row.shape[1]), (0, 0)][: row.ndim])
+        )
 
     return _joined(jax.tree.map(widened, list(memories)))

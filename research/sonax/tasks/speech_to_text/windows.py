@@ -50,15 +50,21 @@ class Listening:
         """Moves on, keeping `segments`, whose times count from the start of the window."""
         start, end = self._used / self._rate, len(self.samples) / self._rate
         self._segments += [
-            Segment(round(start + min(s.start, end), 3), round(start + min(s.end, end), 3), s.text) for s in segments if s.text.strip()
+            Segment(round(start + min(s.start, end), 3), round(start + min(s.end, end), 3), s.text)
+            for s in segments
+            if s.text.strip()
         ]
         self._held, self._used = self._held[samples:], self._used + samples
         self._fill()
 
     def transcript(self) -> Transcript:
         text = "".join(segment.text for segment in self._segments).strip()
-        segments = tuple(dataclasses.replace(segment, text=segment.text.strip()) for segment in self._segments)
-        return Transcript(text, segments, self.language, (self._used + len(self._held)) / self._rate, self._error)
+        segments = tuple(
+            dataclasses.replace(segment, text=segment.text.strip()) for segment in self._segments
+        )
+        return Transcript(
+            text, segments, self.language, (self._used + len(self._held)) / self._rate, self._error
+        )
 
     def _fill(self) -> None:
         try:
@@ -86,7 +92,9 @@ def quiet_cut(samples: np.ndarray, rate: int) -> int:
     return half + int(np.argmin(energy[size:] - energy[:-size])) + size // 2
 
 
-def stamped(tokens: Sequence[int], first_stamp: int, seconds: float) -> tuple[list[tuple[float, float, list[int]]], float]:
+def stamped(
+    tokens: Sequence[int], first_stamp: int, seconds: float
+) -> tuple[list[tuple[float, float, list[int]]], float]:
     """Cuts Whisper's tokens into (start, end, tokens), and says how far they reach for sure.
 
     A last segment that was opened after another but never closed is left for the next window.

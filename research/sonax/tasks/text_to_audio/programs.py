@@ -13,7 +13,7 @@ from sonax.decoding import loop
 from sonax.decoding.sampling import Rules, guide, sample
 from sonax.layers.cache import Cache
 from sonax.layers.positions import Span
-from sonax.layers.transformer import Memory
+from sonax.layers.sublayers import Memory
 from sonax.models.codec_lm import CodecLm, Words
 from sonax.tokens.delay import extra_steps
 
@@ -31,7 +31,9 @@ class Context(NamedTuple):
     memory: Memory | None
 
 
-def read(model: CodecLm, prompts: Mapping[str, Prompt], voice_E: jax.Array | None) -> tuple[dict[str, Words], jax.Array | None]:
+def read(
+    model: CodecLm, prompts: Mapping[str, Prompt], voice_E: jax.Array | None
+) -> tuple[dict[str, Words], jax.Array | None]:
     """Encodes each stream and, for aligned text, predicts each token's duration in frames."""
     words = {}
     for name, (ids_BS, lengths_B, weights_BS) in prompts.items():
@@ -54,14 +56,18 @@ def begin(
     rows = len(words["text"].states_BSD)
     added_BTD = jnp.zeros((1, 1, 1)) + model.timbre(voice_E)
     if model.timing is not None and timeline is not None:
-        added_BTD += model.timing(words["text"], *(jnp.repeat(part, rows // len(limits_B), axis=0) for part in timeline))
+        added_BTD += model.timing(
+            words["text"], *(jnp.repeat(part, rows // len(limits_B), axis=0) for part in timeline)
+        )
     memory = model.memory(words)
     first_BK = jnp.full((len(limits_B), len(model.delays)), model.size)
     state = loop.begin(first_BK, limits_B, capacity, model.decoder.empty_cache(rows, capacity))
     return state, Context(added_BTD, memory and model.decoder.remember(memory))
 
 
-def advance(model: CodecLm, state: loop.State, context: Context, rules: Rules, until: jax.Array, *, top_k: int) -> loop.State:
+def advance(
+    model: CodecLm, state: loop.State, context: Context, rules: Rules, until: jax.Array, *, top_k: int
+) -> loop.State:
     copies, delays_K = len(rules.scales_G) + 1, jnp.array(model.delays)
 
     def step(last_BK: jax.Array, cache: Cache) -> tuple[jax.Array, Cache | None]:
@@ -73,7 +79,9 @@ def advance(model: CodecLm, state: loop.State, context: Context, rules: Rules, u
     def select(x_BD: jax.Array, state: loop.State) -> loop.State:
         def pick(logits_BV: jax.Array, k: jax.Array) -> jax.Array:
             uniform_B, guided_BV = rules.uniforms_BTK[:, state.step, k], guide(logits_BV, rules.scales_G)
-            return jnp.repeat(sample(guided_BV, uniform_B, rules.temperatures_K[k], top_k, rules.top_p), copies)
+            return jnp.repeat(
+                sample(guided_BV, uniform_B, rules.temperatures_K[k], top_k, rules.top_p), copies
+            )
 
         ends_B = jnp.zeros_like(state.ended_B)
         if model.end is not None:
@@ -81,6 +89,8 @@ def advance(model: CodecLm, state: loop.State, context: Context, rules: Rules, u
         frames_B = jnp.where(ends_B, jnp.minimum(state.step, state.lengths_B), state.lengths_B)
         frame_K = state.step - delays_K
         codes_BK = model.head.sample(x_BD, pick)[::copies]
-        return loop.append(state, jnp.where((frame_K >= 0) & (frame_K < frames_B[:, None]), codes_BK, model.size), ends_B)
+        return loop.append(
+            state, jnp.where((frame_K >= 0) & (frame_K < frames_B[:, None]), codes_BK, model.size), ends_B
+        )
 
     return loop.decode(step, select, state, until, tail=extra_steps(model.delays))

@@ -42,8 +42,12 @@ class CodecLmSynthesiser(Synthesiser):
             raise InputError("this model takes no tags")
         if style.sampling.speed != 1 and not model.aligned:
             raise InputError("only an aligned model can change its speed")
-        if style.negative and ((model.aligned and not model.tags) or self._negated not in self._guidance(style)):
-            raise InputError("a negative prompt needs tags, or text that is not aligned, with guidance above 1")
+        if style.negative and (
+            (model.aligned and not model.tags) or self._negated not in self._guidance(style)
+        ):
+            raise InputError(
+                "a negative prompt needs tags, or text that is not aligned, with guidance above 1"
+            )
         return style
 
     @property
@@ -65,13 +69,19 @@ class CodecLmSynthesiser(Synthesiser):
 
         hidden = encode(style.negative) if style.negative and name == self._negated else ([], [])
         copies = [None, *self._guidance(style)]
-        ids, weights = zip(*(hidden if copy == name else row for row in map(encode, texts) for copy in copies), strict=True)
+        ids, weights = zip(
+            *(hidden if copy == name else row for row in map(encode, texts) for copy in copies), strict=True
+        )
         length = length_bucket(max(map(len, ids)), least=64 if self._model.aligned and name == "text" else 16)
         weights_BS = padded(weights, length, np.float32, fill=1)
         lengths_B = np.array(list(map(len, ids)), np.int32)
-        return programs.Prompt(padded(ids, length), lengths_B, weights_BS if (weights_BS != 1).any() else None)  # type: ignore[arg-type]
+        return programs.Prompt(
+            padded(ids, length), lengths_B, weights_BS if (weights_BS != 1).any() else None
+        )  # type: ignore[arg-type]
 
-    def _sample(self, requests: Sequence[Request], style: Style, marks: Iterable[int]) -> Iterator[list[Take]]:
+    def _sample(
+        self, requests: Sequence[Request], style: Style, marks: Iterable[int]
+    ) -> Iterator[list[Take]]:
         rows, scales = full_batch(requests, style.sampling.batch), self._guidance(style)
         texts = {"text": [row.text for row in rows], "tags": [style.tags] * len(rows)}
         prompts = {name: self._prompt(name, texts[name], style) for name in self._model.encoders}
@@ -82,7 +92,12 @@ class CodecLmSynthesiser(Synthesiser):
         if predicted_BS is None:
             bounds = [self._bounds(int(tokens), style) for tokens in prompts["text"].lengths_B[own]]
         else:
-            planned = map(self._schedule, texts["text"], np.asarray(predicted_BS)[own], [style.sampling.speed] * len(rows))
+            planned = map(
+                self._schedule,
+                texts["text"],
+                np.asarray(predicted_BS)[own],
+                [style.sampling.speed] * len(rows),
+            )
             durations, timings = map(list, zip(*planned, strict=True))
             frames = [round(float(durations_S.sum())) for durations_S in durations]
             bounds = [(count, count + math.ceil(_GRACE_SECONDS * self.frame_rate)) for count in frames]
@@ -102,19 +117,33 @@ class CodecLmSynthesiser(Synthesiser):
             codes = (undelay(tokens_BTK[row], self._delays, frames_B[row]) for row in range(len(requests)))
             yield list(map(Take, codes, ended_B.tolist(), timings))
 
-    def _schedule(self, text: str, predicted_S: np.ndarray, speed: float) -> tuple[np.ndarray, tuple[Word, ...]]:
+    def _schedule(
+        self, text: str, predicted_S: np.ndarray, speed: float
+    ) -> tuple[np.ndarray, tuple[Word, ...]]:
         """Each token's duration, adding up to whole frames, and when each word is spoken. No sound is skipped."""
         assert isinstance(self.tokenizer, SpellingTokenizer)
         spelling = self.tokenizer.spell(text)
-        least_S = np.where(np.array(self.tokenizer.silent)[spelling.ids], 0, _LEAST_SOUND_SECONDS * self.frame_rate)
-        durations_S = np.clip(np.nan_to_num(predicted_S[: len(spelling.ids)]) / speed, least_S / speed, 2 * self.frame_rate)
+        least_S = np.where(
+            np.array(self.tokenizer.silent)[spelling.ids], 0, _LEAST_SOUND_SECONDS * self.frame_rate
+        )
+        durations_S = np.clip(
+            np.nan_to_num(predicted_S[: len(spelling.ids)]) / speed, least_S / speed, 2 * self.frame_rate
+        )
         durations_S[-1] += -durations_S.sum() % 1
         seconds_S = np.cumsum(np.append(0, durations_S)) / self.frame_rate
-        words = (Word(word.text, float(seconds_S[word.start]), float(seconds_S[word.stop])) for word in spelling.words)
+        words = (
+            Word(word.text, float(seconds_S[word.start]), float(seconds_S[word.stop]))
+            for word in spelling.words
+        )
         return durations_S, tuple(words)
 
     def _decode(self, codes: list[np.ndarray]) -> list[Audio]:
         if (channels := self._model.channels) == 1:
             return self.codec.decode(codes)
-        sides = [self.codec.decode([codes_TK[:, side::channels] for codes_TK in codes]) for side in range(channels)]
-        return [Audio(np.stack([side.samples for side in clip], axis=1), self.codec.rate) for clip in zip(*sides, strict=True)]
+        sides = [
+            self.codec.decode([codes_TK[:, side::channels] for codes_TK in codes]) for side in range(channels)
+        ]
+        return [
+            Audio(np.stack([side.samples for side in clip], axis=1), self.codec.rate)
+            for clip in zip(*sides, strict=True)
+        ]

@@ -1,11 +1,5 @@
-"""Features and batches, side by side with torchaudio, kaldi-native-fbank and lhotse.
+"""Features and batches, beside torchaudio, kaldi-native-fbank and lhotse."""
 
-    python research/benchmarks/features.py LIBRISPEECH_FOLDER [--only fbank corpus manifest]
-
-Needs the `bench` extra and an idle machine. Times are wall clock, the best of a few runs after a warm-up.
-"""
-
-import argparse
 import itertools
 import json
 import multiprocessing
@@ -25,26 +19,10 @@ from sonax.corpus.store import Prepared
 from sonax.pipeline.batching import BatchingConfig
 from sonax.pipeline.plan import bucketed
 from sonax.pipeline.speech import SpeechPipeline
+from speed.timing import REAL_TIME, Row, recordings, speed
 
 BATCH_SECONDS = 200
 BATCHES = 40
-
-
-def speed(run, repeats=2):
-    """Times real time, of a function that returns the seconds of audio it handled."""
-    run()
-    speeds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        speeds.append(run() / (time.perf_counter() - start))
-    return max(speeds)
-
-
-def compare(title, ours, peers):
-    print(f"{title}, times real time")
-    for name, value in (ours | peers).items():
-        ratio = f"  {value / max(peers.values()):.1f}x the fastest peer" if name in ours else ""
-        print(f"  {name:<44}{value:>10,.0f}{ratio}", flush=True)
 
 
 def bench_fbank(source):
@@ -52,7 +30,7 @@ def bench_fbank(source):
     import torch
     from torchaudio.compliance import kaldi
 
-    clips = [clip.audio.samples for clip in itertools.islice(corpus.load(corpus.read(source)), 100)]
+    clips = recordings(source, 100, 16000)
     seconds = sum(map(len, clips)) / 16000
     options = knf.FbankOptions()
     options.frame_opts.dither, options.mel_opts.num_bins = 0, 80
@@ -69,22 +47,22 @@ def bench_fbank(source):
     def one_by_one(function):
         return speed(lambda: [function(clip) for clip in clips] and seconds)
 
-    ours = {
-        "sonax.fbank, a clip a call": one_by_one(lambda clip: fbank(clip, 16000)),
-        "sonax extract, all clips in one call": speed(lambda: extract(FeatureConfig(), clips) and seconds),
-    }
-    compare("Fbank", ours, {"torchaudio": one_by_one(torchaudio), "kaldi-native-fbank": one_by_one(native)})
-    errors = np.concatenate([abs(fbank(clip, 16000) - native(clip)) for clip in clips[:20]])
-    print(f"  mean absolute difference from kaldi-native-fbank: {errors.mean():.1e}")
-
-
-def bench_corpus(source):
-    with tempfile.TemporaryDirectory() as scratch:
-        bench_batches(*bench_storing(source, (Path(scratch, str(n)) for n in itertools.count())))
+    peers = {"torchaudio": one_by_one(torchaudio), "kaldi-native-fbank": one_by_one(native)}
+    error = np.concatenate([abs(fbank(clip, 16000) - native(clip)) for clip in clips[:20]]).mean()
+    note = f"{error:.0e} from kaldi-native-fbank on average"
+    yield Row(
+        "`sonax.fbank`, a clip a call", REAL_TIME, one_by_one(lambda clip: fbank(clip, 16000)), peers, note
+    )
+    yield Row(
+        "Fbank, 100 clips in one call",
+        REAL_TIME,
+        speed(lambda: extract(FeatureConfig(), clips) and seconds),
+        peers,
+    )
 
 
 def bench_storing(source, folders):
-    """Returns what each side stored. Lhotse gets its faster, uncompressed storage."""
+    """Returns the row, and what each side stored. Lhotse gets its faster, uncompressed storage."""
     import lhotse
     import torch
 
@@ -120,8 +98,10 @@ def bench_storing(source, folders):
     torch.set_num_threads(1)  # as lhotse advises
     peers = {f"lhotse, num_jobs={jobs}": speed(lambda jobs=jobs: theirs(jobs), 1) for jobs in {1, cores}}
     torch.set_num_threads(cores)
-    compare("Corpus to stored features", {"sonax.prepare": speed(ours)}, peers)
-    return stored["sonax"], stored["lhotse"]
+    row = Row(
+        "Corpus to stored features", REAL_TIME, speed(ours), peers, "with vocabulary and report; 64 minutes"
+    )
+    return row, stored["sonax"], stored["lhotse"]
 
 
 def bench_batches(prepared, cuts):
@@ -154,11 +134,11 @@ def bench_batches(prepared, cuts):
         )
 
     peers = {f"lhotse, num_workers={workers}": theirs(workers) for workers in (0, torch.get_num_threads())}
-    compare("Stored features to augmented batches", {"sonax": ours}, peers)
-    print(f"  sonax pads {pipeline.plan.padding_share:.1%} in {len(pipeline.plan.shapes)} shapes")
+    note = f"{pipeline.plan.padding_share:.1%} padding in {len(pipeline.plan.shapes)} shapes"
+    return Row("Stored features to augmented batches", REAL_TIME, ours, peers, note)
 
 
-def bench_manifest(_source):
+def bench_manifest():
     with tempfile.TemporaryDirectory() as scratch:
         manifest = Path(scratch, "train.jsonl")
         with manifest.open("w") as file:
@@ -170,29 +150,25 @@ def bench_manifest(_source):
                 }
                 file.write(json.dumps(row) + "\n")
         with futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-            print(fresh.submit(read_and_plan, manifest).result())
+            return fresh.submit(read_and_plan, manifest).result()
 
 
 def read_and_plan(manifest):
     start = time.perf_counter()
     rows = list(corpus.read(manifest))
-    read = time.perf_counter()
     lengths = np.array([(100 * row.seconds, len(row.text)) for row in rows], np.int64)
     plan = bucketed(np.arange(len(rows)), lengths, frames_per_batch=40_000)
     plan.batch(10**9)
     planned = time.perf_counter()
     peak_kib = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-    return (
-        f"A manifest of {len(rows):,} rows: read in {read - start:.1f} s, planned in {planned - read:.1f} s, "
-        f"peak memory {peak_kib / 2**20:.2f} GiB"
-    )
+    return Row("Read and plan a million rows", "s", planned - start, note=f"peak {peak_kib / 2**20:.1f} GB")
 
 
-if __name__ == "__main__":
-    parts = {"fbank": bench_fbank, "corpus": bench_corpus, "manifest": bench_manifest}
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("source", type=Path, help="a folder of 16 kHz FLAC in LibriSpeech's layout")
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    arguments = parser.parse_args()
-    for name in arguments.only:
-        parts[name](arguments.source)
+def rows(data):
+    source = data / "speech" / "librispeech" / "train"
+    yield from bench_fbank(source)
+    with tempfile.TemporaryDirectory() as scratch:
+        row, prepared, cuts = bench_storing(source, (Path(scratch, str(n)) for n in itertools.count()))
+        yield row
+        yield bench_batches(prepared, cuts)
+    yield bench_manifest()

@@ -1,0 +1,63 @@
+"""Mimi with its real weights, and WavTokenizer with random ones. transformers takes a clip at a time, unpadded."""
+
+import tempfile
+
+import numpy as np
+import torch
+import transformers as hf
+
+import sonax
+from speed.timing import REAL_TIME, Row, recordings, timed
+
+
+def compare(name, ours, peer, clips, **options):
+    clips = [np.pad(clip, (0, -len(clip) % ours.hop)) for clip in clips]
+    seconds, job = sum(map(len, clips)) / ours.rate, f"{name} {{}}, {len(clips)} clip{'s' * (len(clips) > 1)}"
+    repeats = 3 if len(clips) == 1 else 1
+
+    def encode(clips):
+        return [
+            peer.encode(torch.tensor(clip)[None, None], **options).audio_codes[0].T.numpy() for clip in clips
+        ]
+
+    def decode(codes):
+        return [peer.decode(torch.tensor(each.T)[None].long()).audio_values[0, 0].numpy() for each in codes]
+
+    our_time, codes = timed(lambda: ours.encode(clips, ours.rate), repeats)
+    their_time, theirs = timed(lambda: encode(clips), repeats, warm=lambda: encode(clips[:1]))
+    equal = (np.concatenate(codes) == np.concatenate(theirs)).mean()
+    yield Row(
+        job.format("encode"),
+        REAL_TIME,
+        seconds / our_time,
+        {"transformers": seconds / their_time},
+        f"{equal:.1%} of codes equal",
+    )
+    our_time, audio = timed(lambda: ours.decode(codes), repeats)
+    their_time, theirs = timed(lambda: decode(codes), repeats, warm=lambda: decode(codes[:1]))
+    error = max(abs(a.samples - b).max() for a, b in zip(audio, theirs, strict=True))
+    yield Row(
+        job.format("decode"),
+        REAL_TIME,
+        seconds / our_time,
+        {"transformers": seconds / their_time},
+        f"within {error:.0e}",
+    )
+
+
+def rows(data):
+    torch.set_grad_enabled(False)
+    torch.manual_seed(0)
+    clips = recordings(data / "speech" / "librispeech" / "dev", 10, 24_000)
+    ours, peer = sonax.load_codec("kyutai/mimi", 8), hf.MimiModel.from_pretrained("kyutai/mimi")
+    for chosen in (clips[:1], clips):
+        yield from compare("Mimi", ours, peer, chosen, num_quantizers=8)
+    for rate, ratios in ((40, [6, 5, 5, 4]), (75, [8, 5, 4, 2])):
+        peer = hf.WavTokenizerModel(hf.WavTokenizerConfig(upsampling_ratios=ratios)).eval()
+        latents = peer.encoder_model.encoder(torch.tensor(clips[0])[None, None])[0].T
+        peer.encoder_model.quantizer.codebook.embed.copy_(
+            latents.mean(0) + latents.std(0) * torch.randn(4096, 512)
+        )
+        with tempfile.TemporaryDirectory() as folder:
+            peer.save_pretrained(folder)
+            yield from compare(f"WavTokenizer-{rate}", sonax.load_codec(folder), peer, clips)

@@ -1,0 +1,65 @@
+"""The options of a transformer stack. They name behaviour, never a model family."""
+
+import dataclasses
+from typing import Literal
+
+from sonax.layers.attention import Kernel
+from sonax.layers.basic import Activation, Linear, Norm
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class StackConfig:
+    layers: int
+    width: int
+    heads: int
+    hidden: int
+    head_width: int | None = None
+    norm: Literal["rms", "layer"] = "rms"
+    norm_bias: bool = False
+    norm_eps: float = 1e-6
+    final_norm: bool = True
+    bias: bool = False
+    activation: Activation = "gelu_tanh"
+    gated: bool = True
+    scale_scores: bool = True
+    rope_base: float | None = None
+    relative_bias: Literal["none", "shared", "per_layer"] = "none"
+    relative_buckets: int = 32
+    relative_distance: int = 128
+    window: int | None = None
+    layer_scale: bool = False
+    conformer_kernel: int | None = None
+    init_std: float | None = None
+    dropout: float = 0.0
+    remat: bool = False
+    kernel: Kernel = "xla"
+
+    def __post_init__(self) -> None:
+        if min(self.layers, self.width, self.heads, self.hidden) < 1:
+            raise ValueError("layers, width, heads and hidden must be positive")
+        if self.head_width is None and self.width % self.heads:
+            raise ValueError(f"width {self.width} is not a multiple of heads {self.heads}")
+        if self.rope_base and self.per_head % 2:
+            raise ValueError(f"rotary embedding needs an even head width, got {self.per_head}")
+        if not 0 <= self.dropout < 1:
+            raise ValueError(f"dropout must be in [0, 1), got {self.dropout}")
+
+    @property
+    def per_head(self) -> int:
+        return self.head_width or self.width // self.heads
+
+    @property
+    def score_scale(self) -> float:
+        return self.per_head**-0.5 if self.scale_scores else 1.0
+
+    def make_norm(self) -> Norm:
+        return Norm(self.width, centre=self.norm == "layer", bias=self.norm_bias, eps=self.norm_eps)
+
+    def entry(self, outputs: int) -> Linear:
+        """A projection that reads the residual stream."""
+        return Linear(self.width, outputs, bias=self.bias, std=self.init_std)
+
+    def exit(self, inputs: int) -> Linear:
+        """A projection that adds to the residual stream, and starts smaller the deeper the stack is."""
+        std = (self.init_std or inputs**-0.5) * (2 * self.layers) ** -0.5
+        return Linear(inputs, self.width, bias=self.bias, std=std)

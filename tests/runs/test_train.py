@@ -1,0 +1,181 @@
+import json
+import shutil
+
+import filelock
+import jax
+import numpy as np
+import pytest
+
+import sonax
+from sonax.checkpoints import manager
+from sonax.runs.dry_run import dry_run
+from sonax.tasks.base import Gathered
+from sonax.training.config import TrainConfig
+from sonax.training.metrics import read_metrics
+from sonax.training.optimizer import schedule
+
+
+@pytest.fixture
+def copy(tiny, tmp_path):
+    return shutil.copytree(tiny.run("joint"), tmp_path / "run")
+
+
+def again(tiny, run, *changes, name="joint", **options):
+    return sonax.train(tiny.recipe(name), tiny.data(name), run, changes, **options)
+
+
+def test_a_run_compiles_as_many_steps_as_it_announces(tiny, tmp_path, caplog):
+    caplog.set_level("INFO", "sonax")
+    with jax.log_compiles():
+        run = again(tiny, tmp_path, "batching.max_shapes=2", "batching.frames_per_batch=150", name="asr")
+    assert "2 train and 1 dev shapes" in caplog.text
+    assert [caplog.text.count(f"Compiling jit({name})") for name in ("_update", "_evaluate")] == [2, 1]
+    rows = read_metrics(run)
+    assert [row["step"] for row in rows if "dev_loss" in row] == [3, 6] and len(rows) == 6
+    assert list((run / "tensorboard").glob("events.*"))
+
+
+def test_a_truncated_newest_checkpoint_loses_only_the_steps_since_the_last(tiny, copy, caplog):
+    for file in filter(lambda path: path.is_file(), (copy / "checkpoints" / "6" / "default").rglob("*")):
+        file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+    steps = []
+    again(tiny, copy, watch=lambda row: steps.append(row["step"]))
+    assert steps == [4, 5, 6] and "Checkpoint 6 is damaged" in caplog.text
+    assert tiny.losses(copy) == tiny.losses(tiny.run("joint"))
+
+
+def test_a_run_can_be_moved_and_extended_but_not_changed(tiny, copy, tiny_corpus, tmp_path):
+    with pytest.raises(sonax.InputError, match="train.learning_rate was 0.003 and is now 0.1"):
+        again(tiny, copy, "train.learning_rate=0.1")
+    other = sonax.prepare(
+        tiny.recipe("joint"), tiny_corpus, tmp_path / "data", [*tiny.codec("joint"), "audio.level=0.2"]
+    )
+    with pytest.raises(sonax.InputError, match="audio.level.*fingerprint"):
+        sonax.train(tiny.recipe("joint"), other, copy)
+    with filelock.FileLock(copy / ".lock"), pytest.raises(sonax.InputError, match="another job"):
+        again(tiny, copy)
+    assert list(tiny.losses(again(tiny, copy, "train.steps=8", "train.log_every=2"))) == [1, 2, 3, 4, 5, 6, 8]
+
+
+def poison(monkeypatch, steps):
+    numpy = Gathered.numpy
+
+    def poisoned(self, **where):
+        for step, batch in enumerate(numpy(self, **where), start=where["start"] + 1):
+            yield batch | {"voices": batch["voices"] * np.nan} if step in steps else batch
+
+    monkeypatch.setattr(Gathered, "numpy", poisoned)
+
+
+def test_a_non_finite_step_is_skipped_and_a_run_of_them_stops(tiny, tmp_path, monkeypatch):
+    before = manager.read_weights(tiny.run("voice") / "checkpoints", 3)
+    poison(monkeypatch, range(4, 7))
+    run = again(tiny, tmp_path, name="voice")
+    assert [(row["skipped"], row["loss"] is None) for row in read_metrics(run)][2:5] == [
+        (0, False),
+        (1, True),
+        (2, True),
+    ]
+    jax.tree.map(np.testing.assert_array_equal, before, sonax.load(run).bundle.weights)
+    with pytest.raises(sonax.InputError, match="not finite for 2 steps in a row"):
+        again(tiny, tmp_path / "second", "train.max_skipped=2", name="voice")
+
+
+def test_accumulation_and_remat_change_nothing(tiny, tmp_path):
+    plain = (
+        "model.stack.dropout=0",
+        "train.steps=3",
+        "batching.row_frames=200",
+        "batching.frames_per_batch=800",
+    )
+    whole = tiny.losses(again(tiny, tmp_path / "whole", *plain))
+    parts = tiny.losses(
+        again(tiny, tmp_path / "parts", *plain, "train.accumulate=2", "model.stack.remat=true")
+    )
+    assert parts == pytest.approx(whole, abs=1e-5)
+    rounded = tiny.losses(
+        again(
+            tiny,
+            tmp_path / "rounded",
+            *plain,
+            "train.dtype=bfloat16",
+            "train.profile_at=2",
+            "train.peak_tflops=1",
+        )
+    )
+    assert rounded == pytest.approx(whole, abs=0.02) and rounded != whole
+    assert (
+        list((tmp_path / "rounded").rglob("*.xplane.pb"))
+        and read_metrics(tmp_path / "rounded")[-1]["flops_utilisation"] > 0
+    )
+
+
+def test_fine_tuning_keeps_old_symbols_and_learns_new_ones(tiny, tiny_corpus, tmp_path):
+    corpus = shutil.copytree(tiny_corpus.parent, tmp_path / "corpus") / tiny_corpus.name
+    corpus.write_text(
+        "".join(
+            json.dumps(row | {"text": row["text"] + "ж", "speaker": "new"}) + "\n"
+            for row in map(json.loads, corpus.read_text().splitlines())
+        )
+    )
+    changes = [*tiny.codec("voice"), "train.steps=1", "train.learning_rate=1e-9"]
+    old = sonax.load(tiny.run("voice"))
+    new = sonax.load(
+        sonax.train(tiny.recipe("voice"), corpus, tmp_path / "run", changes, init=tiny.run("voice"))
+    )
+    assert new.tokenizer.symbols == [*old.tokenizer.symbols, "ж"] and new.speakers == ["new"]
+    for name, value in old.bundle.weights.items():
+        np.testing.assert_allclose(new.bundle.weights[name][: len(value)], value, atol=1e-6)
+    with pytest.raises(sonax.InputError, match="another codec"):
+        sonax.train(
+            tiny.recipe("voice"),
+            corpus,
+            tmp_path / "other",
+            [*changes, "codec.codebooks=1"],
+            init=tiny.run("voice"),
+        )
+
+
+def test_only_the_encoder_can_come_from_another_run(tiny, tmp_path):
+    changes = ("train.init_only=['encoder.*']", "train.steps=1", "train.learning_rate=1e-9", "train.seed=1")
+    old, new = (
+        sonax.load(run).bundle.weights
+        for run in (tiny.run("asr"), again(tiny, tmp_path, *changes, name="asr", init=tiny.run("asr")))
+    )
+    assert all(np.allclose(old[name], new[name], atol=1e-6) == name.startswith("encoder.") for name in old)
+
+
+def test_export_averages_checkpoints_and_never_overwrites(tiny, tmp_path):
+    run = tiny.run("song")
+    mean = sonax.load(sonax.export(run, tmp_path / "mean", average=2, dtype="float16")).bundle.weights
+    early, late = (manager.read_weights(run / "checkpoints", step) for step in (3, 6))
+    jax.tree.map(np.testing.assert_array_equal, late, sonax.load(run).bundle.weights)
+    for name, value in mean.items():
+        np.testing.assert_allclose(value, (early[name] + late[name]) / 2, rtol=1e-3, atol=1e-6)
+    with pytest.raises(sonax.InputError, match="not empty"):
+        sonax.export(run, tmp_path / "mean")
+
+
+def test_the_best_checkpoint_outlives_later_ones(tmp_path):
+    checkpoints = manager.Checkpoints(tmp_path, keep=2)
+    for step, loss in enumerate([3.0, 1.0, 2.0, None, 4.0], start=1):
+        checkpoints.save(step, {"weights": {"w": np.ones(2)}}, loss)
+    checkpoints.wait()
+    assert manager.saved_steps(tmp_path) == [2, 4, 5]
+
+
+def test_the_reference_schedule():
+    rate = schedule(TrainConfig(steps=50_000, learning_rate=6e-4, warmup=1000, final_rate=0.1))
+    assert [float(rate(step)) for step in (0, 999, 25_500, 50_000)] == pytest.approx(
+        [6e-7, 6e-4, 3.3e-4, 6e-5], rel=1e-4
+    )
+
+
+def test_dry_run_counts_what_can_be_counted_by_hand(tiny):
+    found = dry_run(tiny.recipe("joint"), tiny.data("joint"), ["train.mesh.fsdp=2"], slice_name="v4-8")
+    ((rows, steps),), text = found["train_shapes"], sonax.load(tiny.run("joint")).tokenizer.size
+    block, head = 16 * 48 + 16 * 16 + 3 * 16 * 16, 16 * 33
+    assert found["devices"] == 4 and found["parameters"] == (text + 32 + 256 + 3) * 16 + block + head
+    assert found["flops_per_step"] == pytest.approx(
+        6 * rows * steps * (block + head + 2 * 16 * steps), rel=0.01
+    )

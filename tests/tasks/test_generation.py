@@ -1,0 +1,168 @@
+import dataclasses
+
+import jax
+import numpy as np
+import pytest
+
+import sonax
+from sonax.corpus.store import Prepared
+from sonax.layers.basic import Dropout
+from sonax.layers.weights import compiled
+from sonax.tasks import task_for
+from sonax.tasks.audio.speech import Take
+
+TEXTS = ["we thank", "a", "the baker would"]
+
+
+@pytest.fixture(scope="module")
+def models(tiny):
+    return {name: sonax.load(tiny.run(name)) for name in ("voice", "song", "joint")}
+
+
+@pytest.mark.parametrize("name", ["voice", "song", "joint"])
+def test_tokens_are_the_same_alone_in_a_batch_and_streamed(models, name):
+    model, options = models[name], {"seed": 3, "attempts": 1}
+    for text, together in zip(TEXTS, model.generate(TEXTS, **options), strict=True):
+        np.testing.assert_array_equal(model.generate(text, **options).codes, together.codes)
+    chunks = list(model.stream(TEXTS[-1], **options))
+    np.testing.assert_array_equal(chunks[-1].codes, together.codes)
+    np.testing.assert_allclose(
+        np.concatenate([chunk.samples for chunk in chunks]), together.samples, rtol=1e-4, atol=1e-3
+    )
+    assert not np.array_equal(model.generate(TEXTS[-1], seed=4, attempts=1).codes, together.codes)
+
+
+@pytest.mark.parametrize("name", ["voice", "song", "joint"])
+def test_greedy_codes_are_those_that_the_training_pass_likes_best(tiny, models, name, monkeypatch):
+    """Cached decoding against the full forward pass: no other last code has a lower training loss."""
+    model, data = models[name], Prepared(tiny.data(name))
+    task, label = task_for(model.bundle.recipe), data.labels[(example := data.split("dev")[0])]
+    options = (
+        {"tags": label.tags, "tags_guidance": 1}
+        if name == "song"
+        else {"speaker": label.speaker}
+        if name == "voice"
+        else {}
+    )
+    planned = []
+    if name == "voice":
+        schedule = model._schedule
+        monkeypatch.setattr(
+            model, "_schedule", lambda *given: planned.append(schedule(*given)) or planned[-1]
+        )
+    codes = model.generate(label.text, temperature=0, guidance=1, attempts=1, **options).codes
+    frames = len(codes) if name != "voice" else round(float(planned[0][0].sum()))
+    arrays, get = (
+        {"codes": codes[:frames].copy()} | ({"durations": planned[0][0]} if planned else {}),
+        data.get,
+    )
+    data.lengths["codes"][example] = frames
+    data.get = lambda array, number: arrays[array] if array in arrays else get(array, number)
+    feed = task.feed(model.bundle, data, np.array([example]), train=False, row_multiple=1)
+    loss = compiled(
+        lambda network, batch: task.loss(network, batch, Dropout()),
+        task.skeleton(model.bundle),
+        model.bundle.weights,
+    )
+
+    def cost(code):
+        """Of a last code, without what it makes the next step cost."""
+        arrays["codes"][-1, -1] = code
+        batch = feed.gather(feed.plan.batch(0).rows, feed.plan.batch(0).shape, 0)
+        if name == "joint":
+            batch["targets"][batch["targets"] == model.joint.end_id] = -100
+        return float((found := loss(batch)).parts.get("code_loss", found.total))
+
+    assert frames > 3 and np.argmin([cost(code) for code in range(16)]) == codes[frames - 1, -1]
+
+
+@pytest.mark.parametrize("name", ["voice", "song", "joint", "asr"])
+def test_a_batchs_loss_is_the_sum_of_its_examples_alone(tiny, name):
+    bundle, data = sonax.load(tiny.run(name)).bundle, Prepared(tiny.data(name))
+    task, examples = task_for(bundle.recipe), data.split("train")[[0, 5]]
+    loss = compiled(
+        lambda network, batch: task.loss(network, batch, Dropout())[:2], task.skeleton(bundle), bundle.weights
+    )
+
+    def of(chosen):
+        (batch,) = task.feed(bundle, data, chosen, train=False, row_multiple=2).numpy(
+            start=0, stop=1, host=0, hosts=1
+        )
+        return np.array(jax.device_get(loss(batch)))
+
+    np.testing.assert_allclose(of(examples), of(examples[:1]) + of(examples[1:]), rtol=1e-5)
+
+
+def test_long_text_keeps_every_word_in_order_with_its_time(models):
+    text = "We thank the baker. " * 3 + "\n\nThe baker would thank the baker, and we would thank the baker."
+    speech = models["voice"].generate(text, attempts=1)
+    assert [word.text for word in speech.words] == text.lower().replace(".", "").replace(",", "").split()
+    times = [time for word in speech.words for time in word[1:]]
+    assert times == sorted(times) and 0.5 * speech.seconds < times[-1] <= speech.seconds
+    slow = models["voice"].generate(text, speed=0.5, attempts=1)
+    assert slow.words[0].end == pytest.approx(2 * speech.words[0].end, rel=1e-3)
+
+
+def test_unknown_characters_are_replaced_or_left_out_and_reported(models, caplog):
+    odd, plain = (
+        models["voice"].generate(text, temperature=0, attempts=1) for text in ("thé ☃ baker", "the baker")
+    )
+    np.testing.assert_array_equal(odd.codes, plain.codes)
+    assert "☃" in odd.unknown and "☃" in caplog.text
+    with pytest.raises(sonax.InputError, match="nothing to say.*☃"):
+        models["voice"].generate("☃")
+
+
+def test_a_row_may_not_end_early_and_is_cut_if_it_never_ends(tiny):
+    bundle, lengths = sonax.load(tiny.run("voice")).bundle, {}
+    for bias, reason in ((1e3, "end"), (-1e3, "length")):
+        weights = bundle.weights | {"end.bias": np.float32([bias])}
+        speech = (
+            task_for(bundle.recipe)
+            .predictor(dataclasses.replace(bundle, weights=weights))
+            .generate("the baker")
+        )
+        assert speech.stop_reason == reason and speech.seconds >= speech.words[-1].end
+        lengths[reason] = speech.seconds
+    assert lengths["length"] - lengths["end"] == pytest.approx(0.4)
+
+
+def test_a_failed_sentence_is_sampled_again_and_reported_if_it_still_fails(models, monkeypatch, caplog):
+    fine, stuck = np.random.default_rng(0).integers(16, size=(20, 3)), np.ones((400, 3), int)
+
+    def scripted(requests, style, marks):
+        yield [
+            Take(stuck, True) if r.text == "a" else Take(fine, r.attempt == 1 or r.text == "we")
+            for r in requests
+        ]
+
+    monkeypatch.setattr(models["voice"], "_sample", scripted)
+    assert [s.stop_reason for s in models["voice"].generate(["we", "the", "a"])] == ["end", "end", "loop"]
+    assert caplog.text.count("did not end by itself") == 1
+
+
+def test_each_condition_is_guided_apart_and_a_negative_replaces_the_empty_one(models):
+    def codes(**options):
+        return (
+            models["song"]
+            .generate("the baker", tags="voice a", temperature=0, seconds=0.3, **options)
+            .codes.tolist()
+        )
+
+    unguided = codes(guidance=1, tags_guidance=1)
+    assert codes(guidance=1, tags_guidance=50, negative="voice a") == unguided
+    assert codes(guidance=1, tags_guidance=50) != unguided != codes(guidance=50, tags_guidance=1)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"speaker": "aa"}, "did you mean 'a'"),
+        ({"tags": "x"}, "no tags"),
+        ({"temprature": 1}, "temperature"),
+        ({"top_p": 0}, "top_p"),
+    ],
+)
+def test_wrong_options_are_named(models, options, message):
+    with pytest.raises(sonax.InputError, match=message):
+        models["voice"].generate("the", **options)
