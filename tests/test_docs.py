@@ -14,7 +14,7 @@ import pytest
 from typer.testing import CliRunner
 
 import sonax
-from sonax import cli, resources
+from sonax import cli
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
