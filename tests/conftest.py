@@ -92,7 +92,7 @@ def command():
     """Runs `launch.py` in a process of its own, and by default insists that it succeeds."""
 
     def run(*arguments, status=0, env=None, **options):
-        options = {"text": True, "env": os.environ | (env or {}), "timeout": 400} | options
+        options = {"text": True, "env": os.environ | (env or {}), "timeout": 200} | options
         done = subprocess.run(
             [*run.prefix, *map(str, arguments)], capture_output=True, check=False, **options
         )

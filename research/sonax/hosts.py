@@ -35,6 +35,7 @@ def connect() -> None:
     # The train loop answers SIGTERM itself, which JAX's own handler would swallow.
     jax.config.update("jax_enable_preemption_service", False)
     jax.distributed.initialize(heartbeat_timeout_seconds=HEARTBEAT_SECONDS, **options)
+    jax.devices()  # starting the backend takes every host, so it cannot wait for one host's first use
 
 
 def _job() -> Any:

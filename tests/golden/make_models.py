@@ -86,6 +86,7 @@ def speech2text():
         **sizes,
     )
     model = randomised(hf.Speech2TextForConditionalGeneration(config), 0.3)
+    model.lm_head.weight[1] = 0  # never the padding id, which transformers would give no position
     model.save_pretrained(folder)
     proto, processor = pieces(60, bos_id=0, pad_id=1, eos_id=2, unk_id=3)
     (folder / "sentencepiece.bpe.model").write_bytes(proto)

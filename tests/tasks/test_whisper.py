@@ -60,4 +60,4 @@ def test_silence_gives_no_text(whisper):
 
 def test_a_mistyped_language_suggests_one(whisper):
     with pytest.raises(sonax.InputError, match="did you mean 'en'"):
-        whisper.transcribe([], language="enn")
+        whisper.transcribe([], language="enx")

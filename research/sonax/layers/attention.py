@@ -1,7 +1,6 @@
 """The one attention: softmax(q·k + bias)·v over the keys that a `View` lets each query see."""
 
 import dataclasses
-import functools
 from typing import Literal, NamedTuple
 
 import jax
@@ -27,7 +26,7 @@ class View:
     filled: jax.Array | None = None  # how many of the keys, a cache's slots, have been written
     kernel: Kernel = "xla"
 
-    @functools.cached_property
+    @property
     def mask_BTS(self) -> jax.Array:
         mask_BTS = self.queries.segments_BT[:, :, None] == self.keys.segments_BT[:, None, :]
         if self.causal:

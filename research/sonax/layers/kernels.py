@@ -40,7 +40,7 @@ def flash(
         *arguments,
         tpu=on_shards(tpu_flash),
         cuda=on_shards(gpu_flash),
-        default=lambda q, k, v, _: otherwise(q, k, v, _fresh(view)),
+        default=lambda q, k, v, _: otherwise(q, k, v, view),
     )
 
 
@@ -56,11 +56,6 @@ def decode(
         cuda=lambda *qkv: gpu_decode(*qkv, mask_BS, view.filled),
         default=lambda *qkv: otherwise(*qkv, view),
     )
-
-
-def _fresh(view: View) -> View:
-    """A copy whose mask, if it is made inside a branch, does not outlive it."""
-    return View(view.queries, view.keys, view.causal, view.window)
 
 
 def tiled(

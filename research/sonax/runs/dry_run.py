@@ -42,9 +42,8 @@ def rehearse(
     mesh = sharding.abstract_mesh(task.config.train.mesh, devices)
     examples = prepared.split("train")
     bundle = task.untrained(prepared, None if task.config.train.init_only else initial)
-    while (
-        job := setup.make_job(task, bundle, prepared, sharding.row_shards(mesh), examples)
-    ).train.plan.steps_per_epoch < 4:
+    rows = task.config.train.rows_for(sharding.row_shards(mesh))
+    while (job := setup.make_job(task, bundle, prepared, rows, examples)).train.plan.steps_per_epoch < 4:
         examples = np.tile(examples, 4)
     plan, hosts = job.train.plan, sharding.row_shards(mesh)
     largest = max(
@@ -53,9 +52,9 @@ def rehearse(
     )
     share = next(job.train.numpy(start=largest, stop=largest + 1, host=0, hosts=hosts))
     share[STOP] = np.zeros(len(next(iter(share.values()))), bool)
-    rows = NamedSharding(mesh, sharding.ROWS)
+    spread = NamedSharding(mesh, sharding.ROWS)
     batch = {
-        name: jax.ShapeDtypeStruct((hosts * len(x), *x.shape[1:]), x.dtype, sharding=rows)
+        name: jax.ShapeDtypeStruct((hosts * len(x), *x.shape[1:]), x.dtype, sharding=spread)
         for name, x in share.items()
     }
     return Rehearsal(job, Stepper(job, task.config.train, mesh), batch, bundle)

@@ -111,7 +111,13 @@ def _report(task: Task, survey: Survey, folder: Path, shards: int) -> None:
 
 def _planned(task: Task, data: store.Prepared) -> recipes.Tree:
     try:
-        plan = task.feed(task.untrained(data), data, data.split("train"), train=True, row_multiple=1).plan
+        plan = task.feed(
+            task.untrained(data),
+            data,
+            data.split("train"),
+            train=True,
+            row_multiple=task.config.train.rows_for(1),
+        ).plan
     except InputError as error:
         log.info(f"The report has no batch plan: {error}")
         return {}

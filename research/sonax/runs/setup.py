@@ -69,7 +69,7 @@ def starting_point(task: Task[Any], data: Prepared, init: Bundle | None) -> Bund
 
 
 def make_job(
-    task: Task[Any], bundle: Bundle, data: Prepared, row_shards: int, examples: np.ndarray | None = None
+    task: Task[Any], bundle: Bundle, data: Prepared, row_multiple: int, examples: np.ndarray | None = None
 ) -> Job:
     train, dev = data.split("train") if examples is None else examples, data.split("dev")
     return Job(
@@ -77,8 +77,6 @@ def make_job(
         given=bundle.weights,
         frozen=task.frozen(),
         loss=task.loss,
-        train=task.feed(
-            bundle, data, train, train=True, row_multiple=row_shards * task.config.train.accumulate
-        ),
-        dev=task.feed(bundle, data, dev, train=False, row_multiple=row_shards) if len(dev) else None,
+        train=task.feed(bundle, data, train, train=True, row_multiple=row_multiple),
+        dev=task.feed(bundle, data, dev, train=False, row_multiple=row_multiple) if len(dev) else None,
     )

@@ -19,7 +19,7 @@ from sonax.runs.prepare import prepare
 from sonax.tasks import task_for
 from sonax.tasks.bundle import DESCRIPTION, WEIGHTS, Bundle
 from sonax.training import loop
-from sonax.training.config import HARMLESS
+from sonax.training.config import HARMLESS, TrainConfig
 from sonax.training.job import Job
 
 _HARMLESS = ("sampling.", "decoding.", *(f"train.{name}" for name in HARMLESS))
@@ -61,7 +61,9 @@ def train(
                 f"{run} is already at step {steps[-1]}, past train.steps={task.config.train.steps}"
             )
         mesh = sharding.make_mesh(task.config.train.mesh)
-        job = setup.make_job(task, bundle, prepared, sharding.row_shards(mesh))
+        job = setup.make_job(
+            task, bundle, prepared, _row_multiple(bundle, task.config.train, sharding.row_shards(mesh))
+        )
         hosts.gather(None)  # every host has read the old description
         with hosts.together() as leading:
             if leading:
@@ -82,6 +84,17 @@ def announce(job: Job) -> str:
         f"{parameters / 1e6:.1f}M parameters; {plan.steps_per_epoch} steps an epoch with {plan.padding_share:.1%} "
         f"padding; {len(plan.shapes)} train and {len(job.dev.plan.shapes) if job.dev else 0} dev shapes to compile."
     )
+
+
+def _row_multiple(bundle: Bundle, config: TrainConfig, shards: int) -> int:
+    """A run keeps the multiple that it began with, so that its batches stay the same on any mesh."""
+    rows = bundle.facts.setdefault("row_multiple", config.rows_for(shards))
+    if rows % (shards * config.accumulate):
+        raise InputError(
+            f"cannot resume with rows spread over {shards} devices: this run's batches were planned in multiples of "
+            f"{rows}. Use fewer devices, or start a new run from it with --init"
+        )
+    return rows
 
 
 def _is_prepared(data: PathLike) -> bool:

@@ -1,6 +1,7 @@
 """The `train` section of a recipe."""
 
 import dataclasses
+import math
 from typing import Literal
 
 from sonax.sharding import MeshConfig
@@ -20,6 +21,7 @@ class TrainConfig:
     clip: float = 1.0
     ema: float = 0.0
     accumulate: int = 1
+    row_multiple: int = 4
     dtype: Literal["float32", "bfloat16"] = "float32"
     freeze: tuple[str, ...] = ()
     init_only: tuple[str, ...] = ()
@@ -35,6 +37,7 @@ class TrainConfig:
         for name in (
             "steps",
             "accumulate",
+            "row_multiple",
             "log_every",
             "save_every",
             "max_skipped",
@@ -47,6 +50,10 @@ class TrainConfig:
             raise ValueError("keep must be at least 2, so that a damaged checkpoint is never the only one")
         if not 0 <= self.ema < 1 or self.warmup < 0 or not 0 <= self.seed < 2**31:
             raise ValueError("ema must be in [0, 1), seed in [0, 2**31), and warmup not negative")
+
+    def rows_for(self, shards: int) -> int:
+        """What divides the rows of every batch, when they are spread over so many devices."""
+        return math.lcm(self.row_multiple, shards * self.accumulate)
 
     @property
     def warmup_steps(self) -> int:

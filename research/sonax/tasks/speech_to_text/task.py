@@ -29,6 +29,8 @@ from sonax.tasks.speech_to_text.recipe import SpeechToTextRecipe
 from sonax.tasks.speech_to_text.transcriber import Transcriber
 from sonax.training.job import Batch, Loss
 
+_FACTS = ("start_id", "end_id", "vocabulary", "languages", "controls", "imported", "mean", "std")
+
 
 class SpeechToText(Task[SpeechToTextRecipe]):
     RECIPE = SpeechToTextRecipe
@@ -50,7 +52,9 @@ class SpeechToText(Task[SpeechToTextRecipe]):
         ):
             raise InputError(f"{data.folder} has other features than the model ({recipes.describe(changes)})")
         if init:
-            return Bundle(recipe, init.tokenizers, dict(init.facts))
+            return Bundle(
+                recipe, init.tokenizers, {name: init.facts[name] for name in _FACTS if name in init.facts}
+            )
         tokenizer, train = vocabularies.data_tokenizers(data)["text"], data.split("train")
         end_id = tokenizer.size if (found := tokenizer.find("</s>")) is None else found
         normaliser = fit_normaliser(
