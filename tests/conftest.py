@@ -49,9 +49,7 @@ def tiny_corpus(tmp_path_factory, sample_clips):
         Audio(clip.samples[: 10_000 + 300 * number], clip.rate).save(folder / f"{number}.wav")
         speaker = "ab"[number % 2]
         text = " ".join(line.split()[:2])[:10]
-        rows.append(
-            {"audio_filepath": f"{number}.wav", "text": text, "speaker": speaker, "tags": f"voice {speaker}"}
-        )
+        rows.append({"audio_filepath": f"{number}.wav", "text": text, "speaker": speaker, "tags": f"voice {speaker}"})
     (folder / "all.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     return folder / "all.jsonl"
 
@@ -80,8 +78,7 @@ def tiny(tmp_path_factory, tiny_corpus, golden):
 
         def losses(self, run):
             return {
-                row["step"]: row["loss"]
-                for row in map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
+                row["step"]: row["loss"] for row in map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
             }
 
     return Tiny()
@@ -93,9 +90,7 @@ def command():
 
     def run(*arguments, status=0, env=None, **options):
         options = {"text": True, "env": os.environ | (env or {}), "timeout": 200} | options
-        done = subprocess.run(
-            [*run.prefix, *map(str, arguments)], capture_output=True, check=False, **options
-        )
+        done = subprocess.run([*run.prefix, *map(str, arguments)], capture_output=True, check=False, **options)
         assert done.returncode == status, done.stderr
         assert "Traceback" not in str(done.stderr)
         return done

@@ -18,32 +18,21 @@ from sonax import cli
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
-VOICE = [
-    "model.decoder.layers=1",
-    "model.text.stack.layers=1",
-    "model.text.convolutions=0",
-    "train.optimizer=adamw",
-]
+VOICE = ["model.decoder.layers=1", "model.text.stack.layers=1", "model.text.convolutions=0", "train.optimizer=adamw"]
 SHORTCUTS = {
     "voice-small": VOICE,
     "song-small": VOICE,
     "voice-finetune": ["train.freeze=['text.*', 'decoder.*']", "train.optimizer=adamw"],
     "joint-small": ["model.stack.layers=1", "train.optimizer=adamw"],
     "asr-small": ["model.encoder.stack.layers=1", "batching.max_shapes=1", "train.optimizer=adamw"],
-    "whisper-finetune": [
-        "train.freeze=['encoder.*']",
-        "batching.frames_per_batch=3000",
-        "train.row_multiple=1",
-    ],
+    "whisper-finetune": ["train.freeze=['encoder.*']", "batching.frames_per_batch=3000", "train.row_multiple=1"],
 }
 
 
 def commands(page):
     for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL):
         yield from (
-            words
-            for line in block.splitlines()
-            if (words := shlex.split(line, comments=True))[:1] == ["sonax"]
+            words for line in block.splitlines() if (words := shlex.split(line, comments=True))[:1] == ["sonax"]
         )
 
 
@@ -72,10 +61,7 @@ def test_links(page):
         assert linked.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], (
-                target,
-                anchor,
-            )
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], (target, anchor)
 
 
 def test_notebook(tmp_path, monkeypatch):

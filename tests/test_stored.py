@@ -30,9 +30,7 @@ def test_stored_exports_behave_as_they_did(stored, sample_clips):
     recorded = json.loads((stored / "outputs.json").read_text())
     codes = sonax.load(stored / "voice-export").generate("the baker", temperature=0, attempts=1).codes
     np.testing.assert_array_equal(codes, recorded["codes"])
-    assert (
-        sonax.load(stored / "asr-export").transcribe(sample_clips[0], ctc_weight=1).text == recorded["text"]
-    )
+    assert sonax.load(stored / "asr-export").transcribe(sample_clips[0], ctc_weight=1).text == recorded["text"]
 
 
 def test_a_newer_format_and_a_swapped_tokenizer_are_refused(stored):

@@ -83,7 +83,7 @@ def merge(base: Tree, changes: Tree) -> Tree:
 def parse(kind: type[T], tree: Tree) -> T:
     """Builds a dataclass from plain values. The error names the first wrong key and why."""
     try:
-        return _adapter(kind).validate_python([tree])[0]
+        return _adapter(list[kind]).validate_python([tree])[0]  # type: ignore[valid-type]
     except pydantic.ValidationError as error:
         problems = error.errors()
         mistyped = [p for p in problems if p["type"] == "unexpected_keyword_argument"]
@@ -95,10 +95,10 @@ def parse(kind: type[T], tree: Tree) -> T:
 
 
 @functools.cache
-def _adapter(kind: Any) -> pydantic.TypeAdapter[Any]:
+def _adapter(listed: Any) -> pydantic.TypeAdapter[Any]:
     # Inside a list, plain dataclasses inherit the settings.
     settings = pydantic.ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
-    return pydantic.TypeAdapter(list[kind], config=settings)
+    return pydantic.TypeAdapter(listed, config=settings)
 
 
 def _keys(kind: Any, prefix: str = "") -> list[str]:
@@ -123,7 +123,7 @@ def differences(old: Any, new: Any, key: str = "") -> dict[str, tuple[Any, Any]]
     """
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return {} if old == new else {key: (old, new)}
-    found = {}
+    found: dict[str, tuple[Any, Any]] = {}
     for name in old | new:
         found |= differences(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
     return found

@@ -1,7 +1,6 @@
 """Progress bars and notes, all on stderr."""
 
 import contextlib
-import functools
 import logging
 import time
 from collections.abc import Callable, Iterator
@@ -12,7 +11,7 @@ _SECONDS_BETWEEN_LINES = 30
 
 
 @contextlib.contextmanager
-def bar(title: str, total: float, done: float = 0, *, shown: bool = True) -> Iterator[Callable[..., None]]:
+def bar(title: str, total: float, done: int = 0, *, shown: bool = True) -> Iterator[Callable[..., None]]:
     """Yields `advance(amount=1, note="")`. A log file gets a line now and then instead of a live bar."""
     from rich import console, progress
 
@@ -23,12 +22,12 @@ def bar(title: str, total: float, done: float = 0, *, shown: bool = True) -> Ite
     )
     live = shown and (stderr.is_terminal or stderr.is_jupyter)
     display = progress.Progress(*columns, console=stderr, disable=not live, redirect_stdout=False)
-    update = functools.partial(display.update, display.add_task(title, total=total, completed=done, note=""))
+    task = display.add_task(title, total=total, completed=done, note="")
     printed = time.monotonic()
 
     def advance(amount: float = 1, note: str = "") -> None:
         nonlocal printed
-        update(advance=amount, **({"note": note} if note else {}))
+        display.update(task, advance=amount, note=note or display.tasks[0].fields["note"])
         if shown and not live and time.monotonic() - printed > _SECONDS_BETWEEN_LINES:
             printed = time.monotonic()
             stderr.print(display.get_renderable())

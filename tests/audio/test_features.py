@@ -80,9 +80,7 @@ def test_linear_keeps_the_nyquist_row_and_one_frame_clips():
 @pytest.mark.parametrize("kind", KINDS)
 def test_clips_do_not_affect_each_other_or_compile_anew(kind):
     config, rng = FeatureConfig(kind=kind), np.random.default_rng(0)
-    clips = [
-        rng.normal(0, scale, n) for scale, n in [(0.3, 400), (1e-4, 200_001), (0.2, 559), (0.01, 31_234)]
-    ]
+    clips = [rng.normal(0, scale, n) for scale, n in [(0.3, 400), (1e-4, 200_001), (0.2, 559), (0.01, 31_234)]]
     compiled = features._block._cache_size()
     for clip, together in zip(clips, extract(config, clips), strict=True):
         assert together.shape == (config.frames(len(clip)), config.width)

@@ -25,18 +25,12 @@ def call():
 
 
 def imports(done):
-    return {
-        line.rpartition("|")[2].strip() for line in done.stderr.splitlines() if line.startswith("import time")
-    }
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines() if line.startswith("import time")}
 
 
 def test_the_starter_voice_speaks_without_tensorflow_or_noise(command, tmp_path):
     done = command(
-        "generate",
-        "The kitchen clock had stopped.",
-        "-o",
-        tmp_path / "a.wav",
-        env={"PYTHONPROFILEIMPORTTIME": "1"},
+        "generate", "The kitchen clock had stopped.", "-o", tmp_path / "a.wav", env={"PYTHONPROFILEIMPORTTIME": "1"}
     )
     assert "jax" in imports(done) and not imports(done) & {"tensorflow", "torch", "orbax"}
     assert all(line.startswith("import time") for line in done.stderr.splitlines())
@@ -46,19 +40,12 @@ def test_the_starter_voice_speaks_without_tensorflow_or_noise(command, tmp_path)
 
 
 def test_help_imports_nothing_heavy(command):
-    assert not imports(command("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})) & {
-        "jax",
-        "numpy",
-        "tensorflow",
-    }
+    assert not imports(command("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})) & {"jax", "numpy", "tensorflow"}
 
 
 def test_a_mistake_is_one_message(command, tmp_path):
     done = command("prepare", "voice-smal", "x.jsonl", "--out", tmp_path, status=1)
-    assert (done.stdout, done.stderr) == (
-        "",
-        "sonax: unknown recipe 'voice-smal'; did you mean 'voice-small'?\n",
-    )
+    assert (done.stdout, done.stderr) == ("", "sonax: unknown recipe 'voice-smal'; did you mean 'voice-small'?\n")
     assert "--seed" in command("generate", "a", "--sed", "1", status=2).stderr
 
 
@@ -114,9 +101,10 @@ def test_transcribe_goes_on_past_a_bad_file_and_says_so(call, golden, sample_cli
     arguments = ("transcribe", tmp_path / "in", "--model", golden / "speech2text")
     text = str(np.load(golden / "speech2text" / "expected.npz")["text"]).strip()
     assert call(*arguments, status=1).stdout == f"{tmp_path / 'in' / 'b' / 'good.flac'}\t{text}\n"
-    assert [
-        bool(json.loads(line)["error"]) for line in call(*arguments, "--json", status=1).stdout.splitlines()
-    ] == [True, False]
+    assert [bool(json.loads(line)["error"]) for line in call(*arguments, "--json", status=1).stdout.splitlines()] == [
+        True,
+        False,
+    ]
     call(*arguments, "--format", "vtt", "--out", tmp_path / "out", status=1)
     assert (tmp_path / "out" / "b" / "good.vtt").read_text().startswith("WEBVTT\n\n00:00:00.000 --> ")
     with pytest.raises(sonax.InputError, match="good.vtt exists"):

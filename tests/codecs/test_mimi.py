@@ -48,9 +48,7 @@ def test_a_clip_is_the_same_alone_and_in_a_batch(mimi, sample_clips):
 def test_streaming_equals_transformers_whole_clip(mimi, expected):
     chunks = list(mimi.stream(np.split(expected["long_codes"], [1, 4, 9, 10, 50, 131])))
     assert len(chunks) > 4
-    np.testing.assert_allclose(
-        np.concatenate([c.samples for c in chunks])[::53], expected["long_audio"], atol=1e-4
-    )
+    np.testing.assert_allclose(np.concatenate([c.samples for c in chunks])[::53], expected["long_audio"], atol=1e-4)
 
 
 @pytest.mark.parametrize("count", [1, 32])
@@ -60,9 +58,7 @@ def test_other_numbers_of_codebooks_share_the_first_ones(count, expected, sample
     np.testing.assert_array_equal(codes[:, :8], expected["short_codes"][:4, :count])
 
 
-@pytest.mark.parametrize(
-    "codes", [np.zeros((3, 7), int), np.full((3, 8), 2048), np.zeros((3, 8)), np.full((1, 8), -1)]
-)
+@pytest.mark.parametrize("codes", [np.zeros((3, 7), int), np.full((3, 8), 2048), np.zeros((3, 8)), np.full((1, 8), -1)])
 def test_wrong_codes_are_refused(mimi, codes):
     with pytest.raises(sonax.InputError, match="codes must"):
         mimi.decode(codes)

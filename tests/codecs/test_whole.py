@@ -19,16 +19,10 @@ model:
 
 @pytest.fixture(scope="module")
 def original(shared, tmp_path_factory):
-    stored, folder = (
-        np.load(shared / "golden" / "wavtokenizer_tiny.npz"),
-        tmp_path_factory.mktemp("wavtokenizer"),
-    )
-    (folder / "config.json").write_text(
-        json.dumps(json.loads(str(stored["config"])) | {"model_type": "wavtokenizer"})
-    )
-    save_tensors(
-        folder / "model.safetensors", {k[8:]: v for k, v in stored.items() if k.startswith("weights/")}
-    )
+    stored = np.load(shared / "golden" / "wavtokenizer_tiny.npz")
+    folder = tmp_path_factory.mktemp("wavtokenizer")
+    (folder / "config.json").write_text(json.dumps(json.loads(str(stored["config"])) | {"model_type": "wavtokenizer"}))
+    save_tensors(folder / "model.safetensors", {k[8:]: v for k, v in stored.items() if k.startswith("weights/")})
     return sonax.load_codec(folder), stored
 
 
@@ -54,13 +48,8 @@ def test_every_key_of_the_full_models_is_used_or_known(shared, tmp_path, rate, r
     keys = json.loads((shared / "golden" / "wavtokenizer_keys.json").read_text())[rate]
     tensors = {name: np.broadcast_to(np.float32(1), shape) for name, shape in keys.items()}
     (tmp_path / "model.yaml").write_text(YAML.replace("8, 5, 4, 2", ratios))
-    skeleton = MirrorCodec(
-        wavtokenizer.translate(wavtokenizer.original_config(tmp_path / "model.ckpt"), tensors)
-    )
-    assert (
-        wavtokenizer.load(skeleton, tensors | {"multiperioddisc.w": np.ones(1)}).keys()
-        == shapes(skeleton).keys()
-    )
+    skeleton = MirrorCodec(wavtokenizer.translate(wavtokenizer.original_config(tmp_path / "model.ckpt"), tensors))
+    assert wavtokenizer.load(skeleton, tensors | {"multiperioddisc.w": np.ones(1)}).keys() == shapes(skeleton).keys()
     with pytest.raises(sonax.InputError, match="unknown tensors.*backbone.extra"):
         wavtokenizer.load(skeleton, tensors | {"backbone.extra": np.ones(1)})
     del tensors["backbone.convnext.11.gamma"]

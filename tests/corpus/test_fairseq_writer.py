@@ -15,13 +15,7 @@ from sonax.corpus import Clip, Rejected, Row, fairseq_zip
 from sonax.corpus.fairseq_writer import FairseqOptions, SplitReport, write_fairseq
 from sonax.errors import InputError
 
-AWKWARD = {
-    "007": "NA",
-    "../x": 'a\ttab, a "quote\nand a \\ too',
-    "žába.1": " größe\r\n",
-    "/": "null",
-    "z" * 300: "z",
-}
+AWKWARD = {"007": "NA", "../x": 'a\ttab, a "quote\nand a \\ too', "žába.1": " größe\r\n", "/": "null", "z" * 300: "z"}
 
 
 def clip(name, text="some words", samples=2000, rate=16000, **fields):
@@ -59,9 +53,7 @@ def test_layout(tmp_path, golden):
     pieces = model.id_to_piece(list(range(len(model))))
     assert pieces[:7] == ["<s>", "<pad>", "</s>", "<unk>", "<lang:cy>", "<lang:de>", "<lang:fr>"]
     assert "q" not in pieces
-    assert (out / "sentencepiece.txt").read_text("utf-8").splitlines() == [
-        f"{piece} 1" for piece in pieces[4:]
-    ]
+    assert (out / "sentencepiece.txt").read_text("utf-8").splitlines() == [f"{piece} 1" for piece in pieces[4:]]
     assert yaml.safe_load((out / "config.yaml").read_text("utf-8")) == {
         "audio_root": str(out),
         "vocab_filename": "sentencepiece.txt",
@@ -88,9 +80,7 @@ def test_awkward_ids_and_text_survive_a_move(tmp_path):
     write_fairseq({"train": clips}, tmp_path / "out")
     moved = (tmp_path / "out").rename(tmp_path / "moved")
     assert list(tmp_path.iterdir()) == [moved]
-    assert not any(
-        "/" in name or len(name) > 255 for name in zipfile.ZipFile(moved / "fbank80.zip").namelist()
-    )
+    assert not any("/" in name or len(name) > 255 for name in zipfile.ZipFile(moved / "fbank80.zip").namelist())
     assert {row["id"]: row["tgt_text"] for row in table(moved / "train.tsv")} == AWKWARD
     again = list(corpus.load(corpus.read(moved)))
     assert {item.row.id: item.row.text for item in again} == AWKWARD
@@ -103,10 +93,7 @@ def test_audio_zip_shares_equal_clips_and_parts_namesakes(tmp_path):
     splits = {"train_de": [clip("a")], "train_fr": [clip("a")], "dev": [clip("a", samples=1500, rate=8000)]}
     write_fairseq(splits, tmp_path, FairseqOptions(content="audio", specaugment=None))
     [de], [fr], [dev] = (table(tmp_path / f"{name}.tsv") for name in splits)
-    assert de["audio"] == fr["audio"] != dev["audio"] and (de["n_frames"], dev["n_frames"]) == (
-        "2000",
-        "3000",
-    )
+    assert de["audio"] == fr["audio"] != dev["audio"] and (de["n_frames"], dev["n_frames"]) == ("2000", "3000")
     samples, rate = soundfile.read(member(tmp_path, de["audio"]))
     np.testing.assert_allclose(samples, clip("a").audio.samples, atol=2**-15)
     config = yaml.safe_load((tmp_path / "config.yaml").read_text("utf-8"))
@@ -116,12 +103,7 @@ def test_audio_zip_shares_equal_clips_and_parts_namesakes(tmp_path):
 def test_filters(tmp_path):
     items = [
         *(clip(f"frames{n}", samples=240 + 160 * n) for n in (0, 4, 5, 20, 21)),
-        *(
-            clip("frames5"),
-            clip("mute", " "),
-            clip("other", speaker="x"),
-            Rejected("bad", "source:9", "truncated"),
-        ),
+        *(clip("frames5"), clip("mute", " "), clip("other", speaker="x"), Rejected("bad", "source:9", "truncated")),
     ]
     options = FairseqOptions(max_frames=20, filters={"speaker x": lambda item: item.row.speaker == "x"})
     common = {"under 5 frames": 2, "duplicate id": 1, "empty text": 1, "speaker x": 1, "unreadable": 1}
@@ -157,10 +139,7 @@ def test_manifest_counts_the_bytes_of_names_and_extra_fields(tmp_path):
 
 @pytest.mark.parametrize(
     ("names", "method", "message"),
-    [
-        (["a.wav"], zipfile.ZIP_DEFLATED, "a.wav: compressed"),
-        (["a.wav", "a.ogg"], zipfile.ZIP_STORED, "stem 'a'"),
-    ],
+    [(["a.wav"], zipfile.ZIP_DEFLATED, "a.wav: compressed"), (["a.wav", "a.ogg"], zipfile.ZIP_STORED, "stem 'a'")],
 )
 def test_manifest_refusals(tmp_path, names, method, message):
     with zipfile.ZipFile(tmp_path / "a.zip", "w", method) as archive:

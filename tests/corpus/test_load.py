@@ -67,11 +67,7 @@ def test_features_and_audio_come_from_files_and_zips(tmp_path):
     (tmp_path / "a.npy").write_bytes(npy(FEATURES))
     member = load_one(tmp_path / "f.zip", byte_range=zipped(tmp_path / "f.zip", npy(FEATURES)))
     for clip in load_one(tmp_path / "a.npy"), member:
-        assert (clip.features.tolist(), clip.features.dtype, clip.seconds) == (
-            FEATURES.tolist(),
-            np.float32,
-            0.04,
-        )
+        assert (clip.features.tolist(), clip.features.dtype, clip.seconds) == (FEATURES.tolist(), np.float32, 0.04)
     flac = Audio(np.zeros(800, np.float32), 8000).encode(".flac")
     assert load_one(tmp_path / "w.zip", byte_range=zipped(tmp_path / "w.zip", flac)).audio.seconds == 0.1
 

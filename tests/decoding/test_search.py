@@ -42,12 +42,8 @@ def test_a_beam_of_one_is_greedy_and_a_wide_one_is_exhaustive():
         scores = {}
         for tokens in itertools.product(range(3), repeat=STEPS + 1):
             tokens = tokens[: tokens.index(END) + 1] if END in tokens else tokens
-            histories = itertools.accumulate(
-                tokens, lambda history, token: 4 * history + token + 1, initial=0
-            )
-            scores[tokens] = sum(
-                table[history, token] for history, token in zip(histories, tokens, strict=False)
-            )
+            histories = itertools.accumulate(tokens, lambda history, token: 4 * history + token + 1, initial=0)
+            scores[tokens] = sum(table[history, token] for history, token in zip(histories, tokens, strict=False))
         best = max(scores, key=scores.get)
         assert found(table, wide, 81) == (list(best[:-1]), scores[best])
         assert found(table, narrow, 1)[0] == found(table, greedy, 1)[0]
@@ -59,9 +55,7 @@ def test_ctc_prefix_scores_equal_sums_over_every_path():
     probs_TV = np.random.default_rng(0).dirichlet(np.ones(3), 5)
     whole = collections.Counter()
     for path in itertools.product(range(3), repeat=5):
-        whole[tuple(token for token, _ in itertools.groupby(path) if token != END)] += probs_TV[
-            range(5), path
-        ].prod()
+        whole[tuple(token for token, _ in itertools.groupby(path) if token != END)] += probs_TV[range(5), path].prod()
     padded = np.log(np.concatenate([probs_TV, probs_TV[:2]]))[None]
     scorer = PrefixScorer(jnp.array(padded), jnp.arange(7)[None] < 5, END, 1)
     prefix, text = scorer.empty(), ()

@@ -78,12 +78,7 @@ def speech2text():
     folder, sides = HERE / "speech2text", {"layers": 2, "ffn_dim": 24, "attention_heads": 2}
     sizes = {f"{side}_{key}": value for side in ("encoder", "decoder") for key, value in sides.items()}
     config = hf.Speech2TextConfig(
-        vocab_size=60,
-        d_model=16,
-        conv_channels=12,
-        max_target_positions=24,
-        tie_word_embeddings=False,
-        **sizes,
+        vocab_size=60, d_model=16, conv_channels=12, max_target_positions=24, tie_word_embeddings=False, **sizes
     )
     model = randomised(hf.Speech2TextForConditionalGeneration(config), 0.3)
     model.lm_head.weight[1] = 0  # never the padding id, which transformers would give no position
@@ -91,9 +86,7 @@ def speech2text():
     proto, processor = pieces(60, bos_id=0, pad_id=1, eos_id=2, unk_id=3)
     (folder / "sentencepiece.bpe.model").write_bytes(proto)
     (folder / "vocab.json").write_text(json.dumps({processor.id_to_piece(i): i for i in range(60)}))
-    features = hf.Speech2TextFeatureExtractor()(
-        sample_clips(1, 16_000), sampling_rate=16_000, return_tensors="pt"
-    )
+    features = hf.Speech2TextFeatureExtractor()(sample_clips(1, 16_000), sampling_rate=16_000, return_tensors="pt")
     ids = model.generate(features.input_features, max_length=24, num_beams=1)
     logits = model(features.input_features, decoder_input_ids=ids).logits[0]
     text = processor.decode(ids[0].tolist())
@@ -140,19 +133,13 @@ def musicgen(channels):
     ids = torch.tensor([[*processor.encode("a slow tune"), 1]])
     model.generation_config.update(pad_token_id=16, bos_token_id=16, decoder_start_token_id=16)
     audio = model.generate(
-        input_ids=ids,
-        attention_mask=torch.ones_like(ids),
-        do_sample=False,
-        guidance_scale=3.0,
-        max_new_tokens=152,
+        input_ids=ids, attention_mask=torch.ones_like(ids), do_sample=False, guidance_scale=3.0, max_new_tokens=152
     )
     codes = torch.stack([side[0, 0].T for side in decoded], dim=-1).flatten(1)
     found = {"codes": codes, "audio": audio[0, :, ::7].T}
     for name, count in (("long", 1003), ("short", 5)):
         found[name] = clip = sample_clips(1, 8000)[0][4000 : 4000 + count]
-        found[f"{name}_codes"] = (
-            model.audio_encoder.encode(torch.tensor(clip)[None, None]).audio_codes[0, 0].T
-        )
+        found[f"{name}_codes"] = model.audio_encoder.encode(torch.tensor(clip)[None, None]).audio_codes[0, 0].T
     np.savez_compressed(folder / "expected.npz", **found)
 
 
@@ -170,10 +157,7 @@ def whisper():
         (float(s["start"]), float(s["end"]), processor.decode(s["tokens"], skip_special_tokens=True).strip())
         for s in stamped["segments"][0]
     ]
-    texts = [
-        text.strip()
-        for text in processor.batch_decode(heard(clips[:3], language="en"), skip_special_tokens=True)
-    ]
+    texts = [text.strip() for text in processor.batch_decode(heard(clips[:3], language="en"), skip_special_tokens=True)]
     (HERE / "whisper.json").write_text(json.dumps({"texts": texts, "segments": segments}, indent=1) + "\n")
 
 

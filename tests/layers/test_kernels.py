@@ -21,14 +21,10 @@ def with_gradients(attention):
 
 def lowered(function, platform, *arguments):
     unchecked = [jax.export.DisabledSafetyCheck.custom_call("__gpu$xla.gpu.triton")]
-    return jax.export.export(function, platforms=[platform], disabled_checks=unchecked)(
-        *arguments
-    ).mlir_module()
+    return jax.export.export(function, platforms=[platform], disabled_checks=unchecked)(*arguments).mlir_module()
 
 
-@pytest.mark.parametrize(
-    "kernel", [kernels.tpu_flash, functools.partial(kernels.gpu_flash, interpret=True)], ids=CALLS
-)
+@pytest.mark.parametrize("kernel", [kernels.tpu_flash, functools.partial(kernels.gpu_flash, interpret=True)], ids=CALLS)
 def test_flash_equals_the_plain_path_with_gradients(kernel):
     wanted = with_gradients(lambda *qkv: attend(*qkv, View(SPAN, SPAN, causal=True)))(Q, K, V)
     with pltpu.force_tpu_interpret_mode(pltpu.InterpretParams() if kernel is kernels.tpu_flash else None):
@@ -52,9 +48,6 @@ def test_decode_reads_only_the_filled_blocks_and_lowers():
     wanted = jax.nn.dot_product_attention(
         *(x[:, :, :100].swapaxes(1, 2) for x in (q, k, v)), mask=view.mask_BTS[..., :100], scale=1.0
     )
-    for got in (
-        kernels.gpu_decode(q, k, v, view.mask_BTS[:, 0], view.filled, interpret=True),
-        attend(q, k, v, view),
-    ):
+    for got in (kernels.gpu_decode(q, k, v, view.mask_BTS[:, 0], view.filled, interpret=True), attend(q, k, v, view)):
         np.testing.assert_allclose(got, wanted.swapaxes(1, 2), atol=1e-5)
     assert "triton" in lowered(jax.jit(lambda *qkv: attend(*qkv, view)), "cuda", q, k, v)

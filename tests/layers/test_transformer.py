@@ -21,12 +21,8 @@ def normal(*shape):
 
 
 def stack(causal=True, cross=False, **options):
-    skeleton = Stack(
-        StackConfig(layers=2, width=16, heads=2, hidden=24, **options), causal=causal, cross=cross
-    )
-    return assemble(
-        skeleton, {name: jnp.array(0.3 * normal(*slot.shape)) for name, slot in shapes(skeleton).items()}
-    )
+    skeleton = Stack(StackConfig(layers=2, width=16, heads=2, hidden=24, **options), causal=causal, cross=cross)
+    return assemble(skeleton, {name: jnp.array(0.3 * normal(*slot.shape)) for name, slot in shapes(skeleton).items()})
 
 
 @pytest.mark.parametrize(
@@ -37,9 +33,7 @@ def test_cached_decoding_equals_the_full_pass(steps, slots, window, heard):
     memory = Memory(normal(2, heard, 16), Span.padded(jnp.array([heard, 3]), heard).segments_BT)
 
     def step(cache, x_BD):
-        y_B1D, cache = model(
-            x_BD[:, None], Span.at(cache.written_B), memory=model.remember(memory), cache=cache
-        )
+        y_B1D, cache = model(x_BD[:, None], Span.at(cache.written_B), memory=model.remember(memory), cache=cache)
         return cache, y_B1D[:, 0]
 
     full = jax.jit(lambda: model(x_BTD, Span.of(jnp.ones((2, steps))), memory=memory)[0])()
@@ -58,9 +52,7 @@ def test_cached_decoding_equals_the_full_pass(steps, slots, window, heard):
 def test_a_packed_example_equals_itself_alone(options):
     model, x_BTD, states_BSD = stack(cross=True, **options), normal(1, 12, 16), normal(1, 5, 16)
     run = jax.jit(lambda x, segments, memory: model(x, Span.of(segments), memory=memory)[0])
-    packed = run(
-        x_BTD, np.array([[1] * 4 + [2] * 6 + [0] * 2]), Memory(states_BSD, np.array([[1, 1, 2, 2, 0]]))
-    )
+    packed = run(x_BTD, np.array([[1] * 4 + [2] * 6 + [0] * 2]), Memory(states_BSD, np.array([[1, 1, 2, 2, 0]])))
     alone = run(x_BTD[:, 4:10], np.ones((1, 6), int), Memory(states_BSD[:, 2:4], np.ones((1, 2), int)))
     np.testing.assert_allclose(packed[:, 4:10], alone, atol=1e-5)
 
@@ -70,11 +62,7 @@ def test_attention_matches_jax(steps):
     q, k, v, bias = *normal(3, 2, 2, steps, 4), normal(2, steps, steps)
     span = Span.padded(jnp.array([steps, steps]), steps)
     theirs = jax.nn.dot_product_attention(
-        *(x.swapaxes(1, 2) for x in (q, k, v)),
-        bias[None],
-        scale=1.0,
-        is_causal=True,
-        local_window_size=(4, 0),
+        *(x.swapaxes(1, 2) for x in (q, k, v)), bias[None], scale=1.0, is_causal=True, local_window_size=(4, 0)
     )
     ours = jax.jit(lambda *x: attend(*x[:3], View(span, span, causal=True, window=5), x[3]))(q, k, v, bias)
     np.testing.assert_allclose(ours, theirs.swapaxes(1, 2), atol=1e-5)
@@ -87,19 +75,17 @@ def test_a_query_that_sees_nothing_gives_zero():
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
 def test_blocked_cross_entropy_matches_optax_with_gradients(smoothing):
-    arrays, targets, weights = (
-        (normal(2, 301, 8), normal(8, 3000), normal(3000)),
-        RNG.integers(3000, size=(2, 301)),
-        abs(normal(2, 301)),
-    )
+    arrays = (normal(2, 301, 8), normal(8, 3000), normal(3000))
+    targets = RNG.integers(3000, size=(2, 301))
+    weights = abs(normal(2, 301))
 
     def plain(x, table, bias):
         labels = optax.smooth_labels(jax.nn.one_hot(targets, 3000), smoothing)
         return 0.5 * (weights * optax.softmax_cross_entropy(x @ table + bias, labels)).sum()
 
-    ours = jax.jit(
-        jax.value_and_grad(lambda *a: 0.5 * cross_entropy(*a, targets, weights, smoothing), (0, 1, 2))
-    )(*arrays)
+    ours = jax.jit(jax.value_and_grad(lambda *a: 0.5 * cross_entropy(*a, targets, weights, smoothing), (0, 1, 2)))(
+        *arrays
+    )
     for got, wanted in zip(
         *map(jax.tree.leaves, (ours, jax.jit(jax.value_and_grad(plain, (0, 1, 2)))(*arrays))), strict=True
     ):

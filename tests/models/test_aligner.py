@@ -6,10 +6,8 @@ from sonax.models.aligner import Aligner, Utterance, viterbi
 
 
 def test_viterbi_equals_exhaustive_search_in_an_uneven_batch():
-    rng, optional = (
-        np.random.default_rng(0),
-        [np.array(o, bool) for o in ([1, 0, 1, 0, 1], [0, 0], [0, 1, 0]) * 4],
-    )
+    rng = np.random.default_rng(0)
+    optional = [np.array(o, bool) for o in ([1, 0, 1, 0, 1], [0, 0], [0, 1, 0]) * 4]
     scores = [10 * rng.normal(size=(4 + number % 3, len(o))) for number, o in enumerate(optional)]
     for table, skippable, path in zip(scores, optional, viterbi(scores, optional), strict=True):
         paths = itertools.combinations_with_replacement(range(len(skippable)), len(table))

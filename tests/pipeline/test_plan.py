@@ -32,9 +32,7 @@ def speech_lengths(count):
 
 
 @pytest.mark.parametrize("name", CONSTRUCTORS)
-@given(
-    st.lists(st.tuples(st.integers(1, 60), st.integers(0, 20)), min_size=1, max_size=60), st.integers(1, 4)
-)
+@given(st.lists(st.tuples(st.integers(1, 60), st.integers(0, 20)), min_size=1, max_size=60), st.integers(1, 4))
 def test_every_example_fits_once_an_epoch(name, lengths, row_multiple):
     lengths, examples = np.array(lengths), 5 + 3 * np.arange(len(lengths))
     plan = CONSTRUCTORS[name](examples, lengths, row_multiple=row_multiple)
@@ -75,9 +73,7 @@ def test_buckets_equal_exhaustive_search():
 @pytest.mark.parametrize("row_multiple", [1, 8])
 @pytest.mark.parametrize("budget", [10_000, 40_000])
 def test_librispeech_padding(shared, budget, row_multiple):
-    frames = [
-        soundfile.info(path).frames // 160 for path in shared.glob("speech/librispeech/train/*/*/*.flac")
-    ]
+    frames = [soundfile.info(path).frames // 160 for path in shared.glob("speech/librispeech/train/*/*/*.flac")]
     plan = bucketed(np.arange(307), np.array(frames), frames_per_batch=budget, row_multiple=row_multiple)
     assert plan.padding_share < 0.08 and len(plan.shapes) <= 8
 

@@ -23,9 +23,7 @@ def prepare(tmp_path):
             name, rate = ("audio", 16000) if array.ndim == 1 else ("features", 100)
             language = languages[i] if languages else ""
             label = store.Label(id=f"u{i}", text="x", seconds=len(array) / rate, language=language)
-            examples.append(
-                store.Example(label, {name: array, "tokens": np.arange(10, 11 + i, dtype=np.int32)})
-            )
+            examples.append(store.Example(label, {name: array, "tokens": np.arange(10, 11 + i, dtype=np.int32)}))
         store.write_shard(store.shard_path(tmp_path, 0), examples)
         store.write_index(tmp_path, 1)
         return store.Prepared(tmp_path)
@@ -49,9 +47,7 @@ def stored_features(*lengths):
     return [np.random.default_rng(n).normal(12, 3, (n, 80)).astype(np.float16) for n in lengths]
 
 
-@pytest.mark.parametrize(
-    ("kind", "normaliser"), [("fbank", "utterance"), ("linear", "global"), ("logmel", "none")]
-)
+@pytest.mark.parametrize(("kind", "normaliser"), [("fbank", "utterance"), ("linear", "global"), ("logmel", "none")])
 def test_tf_data_agrees_with_jax(prepare, kind, normaliser):
     clips, config = noise(3000, 1234, 2222), FeatureConfig(kind=kind)
     expected = extract(config, clips)
@@ -86,9 +82,7 @@ def test_deepspeech2_batches(prepare, shared):
     for flatten, shape in [(True, (2, -1)), (False, (2, 161, 16))]:
         batching = BatchingConfig(batch_size=2, padding_to=16, layout="deepspeech2", flatten=flatten)
         [batch] = SpeechPipeline(prepared, [0, 1], config, fitted, batching, train=False).numpy()
-        np.testing.assert_allclose(
-            batch["audio_spectrogram"], stored["batch_flat_pad16"].reshape(shape), atol=1e-3
-        )
+        np.testing.assert_allclose(batch["audio_spectrogram"], stored["batch_flat_pad16"].reshape(shape), atol=1e-3)
         assert [list(row) for row in batch["transcript_text"]] == [[10, 11], [10]]
         assert batch["frames"].tolist() == [9, 14]
 
@@ -96,10 +90,8 @@ def test_deepspeech2_batches(prepare, shared):
 def test_fairseq_layout(prepare):
     tokenizer = build_tokenizer(TextConfig(), ["a"], symbols=["<lang:de>", "<lang:fr>"])
     de, fr = tokenizer.token_id("<lang:de>"), tokenizer.token_id("<lang:fr>")
-    prepared, options = (
-        prepare(stored_features(9, 7), ["de", "fr"]),
-        {"tokenizer": tokenizer, "row_multiple": 3},
-    )
+    prepared = prepare(stored_features(9, 7), ["de", "fr"])
+    options = {"tokenizer": tokenizer, "row_multiple": 3}
     [batch] = pipeline(prepared, layout="fairseq", language_tags=True, options=options).numpy()
     assert batch["src_lengths"].tolist() == [9, 7, 0] and batch["target_lengths"].tolist() == [3, 4, 0]
     assert batch["target"].tolist() == [[de, 10, 2, 1], [fr, 10, 11, 2], [1, 1, 1, 1]]
@@ -133,9 +125,7 @@ def test_hosts_and_resuming_change_nothing(prepare):
 def test_speed_moves_length_and_pitch(prepare):
     tone = (9000 * np.sin(2 * np.pi * 1000 * np.arange(16000) / 16000)).astype(np.int16)
     config = FeatureConfig(kind="linear")
-    speech = pipeline(
-        prepare([tone]), config, train=True, speeds=(0.8, 1, 1.25), specaugment=None, shuffle=False
-    )
+    speech = pipeline(prepare([tone]), config, train=True, speeds=(0.8, 1, 1.25), specaugment=None, shuffle=False)
     [batch] = speech.numpy(stop=1)
     assert batch["frames"].tolist() == [79, 99, 124] and batch["example"].tolist() == [0, 0, 0]
     assert (50 * batch["features"][:, 40].argmax(1)).tolist() == [1250, 1000, 800]
@@ -145,12 +135,7 @@ def test_filters_count_by_reason(prepare):
     prepared = prepare(stored_features(4, 5, 30, 31, 20, 10))
     options = {"tokens": [np.ones(count, np.int32) for count in (1, 1, 1, 1, 0, 2)]}
     speech = pipeline(prepared, train=True, max_frames=30, max_seconds=0.1, options=options)
-    assert speech.dropped == {
-        "empty text": 1,
-        "under 5 frames": 1,
-        "over 30 frames": 1,
-        "over 0.1 seconds": 1,
-    }
+    assert speech.dropped == {"empty text": 1, "under 5 frames": 1, "over 30 frames": 1, "over 0.1 seconds": 1}
     [batch] = pipeline(prepared, max_frames=30, options=options).numpy()
     assert batch["example"].tolist() == [1, 5, 2, 3] and batch["tokens"][:2].tolist() == [[1, 0], [1, 1]]
 

@@ -36,9 +36,7 @@ def test_umt5_and_prompt_weights_match_transformers(golden):
     np.testing.assert_allclose(states[0], expected["umt5"], atol=1e-4)
     weights = np.resize([1.0, 1.3, 0.5], (150, 1))
     wanted = expected["umt5_empty"] + weights * (expected["umt5"] - expected["umt5_empty"])
-    np.testing.assert_allclose(
-        compiled(TextEncoder.weighted, *parts)(states, weights.T)[0], wanted, atol=1e-4
-    )
+    np.testing.assert_allclose(compiled(TextEncoder.weighted, *parts)(states, weights.T)[0], wanted, atol=1e-4)
 
 
 def test_speech2text_matches_transformers(golden, sample_clips):
@@ -60,21 +58,14 @@ def test_greedy_guided_musicgen_matches_transformers(golden, channels, tmp_path)
     assert len(np.unique(expected["codes"])) > 4
     np.testing.assert_array_equal(music.codes, expected["codes"])
     scale = abs(expected["audio"]).max()
-    np.testing.assert_allclose(
-        music.samples[::7].reshape(-1, channels) / scale, expected["audio"] / scale, atol=1e-4
-    )
+    np.testing.assert_allclose(music.samples[::7].reshape(-1, channels) / scale, expected["audio"] / scale, atol=1e-4)
     assert music.stop_reason == "length"
     music.save(tmp_path / "music.wav")
 
 
 def test_musicgen_fine_tunes_with_its_text_encoder_frozen(golden, tiny_corpus, tmp_path):
     folder = golden / "musicgen1"
-    changes = [
-        f"codec.name={folder}",
-        "codec.codebooks=3",
-        f"text.vocab={folder}",
-        "batching.frames_per_batch=512",
-    ]
+    changes = [f"codec.name={folder}", "codec.codebooks=3", f"text.vocab={folder}", "batching.frames_per_batch=512"]
     changes += ["batching.row_frames=128", "train.steps=8", "train.log_every=1", "train.learning_rate=0.03"]
     run = sonax.train("musicgen-finetune", tiny_corpus, tmp_path, changes, init=folder)
     losses = [json.loads(line)["loss"] for line in (run / "metrics.jsonl").read_text().splitlines()]

@@ -58,9 +58,7 @@ def test_twenty_kills_leave_the_losses_of_an_unbroken_run(tiny, command, unbroke
 
 
 def test_ctrl_c_saves_and_a_full_disk_loses_only_the_steps_since(tiny, command, unbroken, tmp_path):
-    process = subprocess.Popen(
-        [*command.prefix, *arguments(tiny, tmp_path)], stderr=subprocess.PIPE, text=True
-    )
+    process = subprocess.Popen([*command.prefix, *arguments(tiny, tmp_path)], stderr=subprocess.PIPE, text=True)
     wait_for(lambda: last_step(tmp_path), process)
     process.send_signal(signal.SIGINT)
     stopped = saved_steps(tmp_path / "checkpoints") if "Stopped and saved" in process.communicate()[1] else []
@@ -70,8 +68,7 @@ def test_ctrl_c_saves_and_a_full_disk_loses_only_the_steps_since(tiny, command, 
         resource.setrlimit(resource.RLIMIT_FSIZE, (12_000, 12_000))
 
     assert (
-        "cannot write a checkpoint"
-        in command(*arguments(tiny, tmp_path), status=1, preexec_fn=no_large_files).stderr
+        "cannot write a checkpoint" in command(*arguments(tiny, tmp_path), status=1, preexec_fn=no_large_files).stderr
     )
     assert saved_steps(tmp_path / "checkpoints")[-1] == stopped[-1]
     assert tiny.losses(sonax.train(tiny.recipe("joint"), tiny.data("joint"), tmp_path, CHANGES)) == unbroken

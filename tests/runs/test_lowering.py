@@ -18,9 +18,7 @@ DEVICES = {"voice-1500m": 256, "voice-300m": 32, "song": 64}
 def stand_ins(name, golden):
     """Tiny codecs and encoders in place of those that a test cannot fetch. The models keep their size."""
     recipe, musicgen = recipes.read_recipe(name), golden / "musicgen1"
-    changes = {"data.dev_share": 0} | (
-        {"codec.name": str(musicgen), "codec.codebooks": 3} if "codec" in recipe else {}
-    )
+    changes = {"data.dev_share": 0} | ({"codec.name": str(musicgen), "codec.codebooks": 3} if "codec" in recipe else {})
     if "tags" in recipe:
         changes |= {"tags.vocab": str(musicgen), "model.tags.pretrained": str(golden / "umt5")}
     if name == "voice-300m":
@@ -40,14 +38,10 @@ def lower_decoding(bundle, monkeypatch, audio):
             def call(values, *arguments):
                 return function(weights.assemble(skeleton, values), *arguments, **options)
 
-            exported = jax.export.export(jax.jit(call), platforms=["tpu"])(
-                weights.shapes(skeleton), *arguments
-            )
+            exported = jax.export.export(jax.jit(call), platforms=["tpu"])(weights.shapes(skeleton), *arguments)
             if (name := getattr(function, "func", function).__name__) in ("advance", "find", "best_path"):
                 raise Lowered(name)
-            return exported.out_tree.unflatten(
-                [np.zeros(aval.shape, aval.dtype) for aval in exported.out_avals]
-            )
+            return exported.out_tree.unflatten([np.zeros(aval.shape, aval.dtype) for aval in exported.out_avals])
 
         return run
 
@@ -55,9 +49,7 @@ def lower_decoding(bundle, monkeypatch, audio):
         monkeypatch.setattr(f"sonax.tasks.{module}.compiled", compiled)
     model = task_for(bundle.recipe).predictor(bundle)
     with pytest.raises(Lowered):
-        model.transcribe(audio, language="en") if hasattr(model, "transcribe") else model.generate(
-            "The baker"
-        )
+        model.transcribe(audio, language="en") if hasattr(model, "transcribe") else model.generate("The baker")
 
 
 @pytest.mark.parametrize("name", recipes.recipes())
@@ -65,9 +57,7 @@ def test_train_and_decode_steps_lower(name, golden, tiny_corpus, sample_clips, t
     rows = [row | {"language": "en"} for row in map(json.loads, tiny_corpus.read_text().splitlines())][:4]
     (manifest := tiny_corpus.with_name(f"{name}.jsonl")).write_text("\n".join(map(json.dumps, rows)))
     changes, init = stand_ins(name, golden)
-    rehearsal = rehearse(
-        name, sonax.prepare(name, manifest, tmp_path, changes), changes, init, DEVICES.get(name, 1)
-    )
+    rehearsal = rehearse(name, sonax.prepare(name, manifest, tmp_path, changes), changes, init, DEVICES.get(name, 1))
     exported = jax.export.export(rehearsal.stepper.update, platforms=["tpu"])(
         rehearsal.stepper.abstract_state, rehearsal.batch, np.int32(1)
     )

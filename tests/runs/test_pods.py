@@ -37,10 +37,7 @@ def test_losses_do_not_depend_on_the_mesh_or_on_where_a_run_resumes(tiny, comman
 
 
 def start_two(tiny, command, run):
-    arguments = [
-        *command.prefix,
-        *training(tiny, "joint", run, "train.steps=100000", "train.save_every=100000"),
-    ]
+    arguments = [*command.prefix, *training(tiny, "joint", run, "train.steps=100000", "train.save_every=100000")]
     workers = [
         subprocess.Popen(arguments, env=os.environ | env, stderr=subprocess.DEVNULL)
         for env in pod.local_environments(2, 1)
@@ -55,9 +52,7 @@ def test_sigterm_on_one_host_saves_on_all_and_a_dead_host_ends_the_other(tiny, c
     first, second = start_two(tiny, command, tmp_path / "stopped")
     second.terminate()
     assert (first.wait(60), second.wait(60)) == (75, 75)
-    assert saved_steps(tmp_path / "stopped" / "checkpoints") == [
-        read_metrics(tmp_path / "stopped")[-1]["step"]
-    ]
+    assert saved_steps(tmp_path / "stopped" / "checkpoints") == [read_metrics(tmp_path / "stopped")[-1]["step"]]
 
     first, second = start_two(tiny, command, tmp_path / "killed")
     second.kill()
@@ -67,18 +62,7 @@ def test_sigterm_on_one_host_saves_on_all_and_a_dead_host_ends_the_other(tiny, c
 @pytest.mark.parametrize(("ids", "count"), [("", 13), ("^7$", 1)])
 def test_two_hosts_score_each_utterance_once(tiny, tiny_corpus, command, tmp_path, ids, count):
     done = command(
-        "pod",
-        "--local",
-        2,
-        "--",
-        "evaluate",
-        tiny.run("asr"),
-        tiny_corpus,
-        "--out",
-        tmp_path,
-        "--ids",
-        ids,
-        "--json",
+        "pod", "--local", 2, "--", "evaluate", tiny.run("asr"), tiny_corpus, "--out", tmp_path, "--ids", ids, "--json"
     )
     scored = [json.loads(line)["id"] for line in (tmp_path / "utterances.jsonl").read_text().splitlines()]
     assert json.loads(done.stdout)["utterances"] == len(scored) == len(set(scored)) == count
@@ -89,9 +73,7 @@ def test_two_hosts_prepare_and_generate_what_one_does(tiny, tiny_corpus, command
         row | {"audio_filepath": str(tiny_corpus.parent / row["audio_filepath"])}
         for row in map(json.loads, tiny_corpus.read_text().splitlines())
     ]
-    (tmp_path / "many.jsonl").write_text(
-        "\n".join(json.dumps(rows[n % 13] | {"id": f"row{n}"}) for n in range(300))
-    )
+    (tmp_path / "many.jsonl").write_text("\n".join(json.dumps(rows[n % 13] | {"id": f"row{n}"}) for n in range(300)))
     (tmp_path / "lines.txt").write_text("a\nthe\nwe\n")
     for name, prefix in (("one", ()), ("two", ("pod", "--local", 2, "--"))):
         command(*prefix, "prepare", tiny.recipe("asr"), tmp_path / "many.jsonl", "--out", tmp_path / name)
@@ -106,9 +88,7 @@ def test_two_hosts_prepare_and_generate_what_one_does(tiny, tiny_corpus, command
             tmp_path / name / "wav",
         )
     assert Prepared(tmp_path / "one").index == Prepared(tmp_path / "two").index
-    sizes = [
-        [path.stat().st_size for path in sorted(tmp_path.glob(f"{name}/wav/*"))] for name in ("one", "two")
-    ]
+    sizes = [[path.stat().st_size for path in sorted(tmp_path.glob(f"{name}/wav/*"))] for name in ("one", "two")]
     assert sizes[0] == sizes[1] and len(sizes[0]) == 3
 
 
@@ -117,16 +97,11 @@ def test_arguments_reach_workers_as_they_were_typed(command, tmp_path):
     program.write_text('#!/bin/sh\nprintf "%s\\n" "$SONAX_CLUSTER" "$@"\n')
     program.chmod(0o755)
     printed = shlex.split(
-        command(
-            "pod", "--tpu", "slice", "--zone", "z", "--program", program, "--dry-run", "--", *words
-        ).stdout
+        command("pod", "--tpu", "slice", "--zone", "z", "--program", program, "--dry-run", "--", *words).stdout
     )
     assert printed[:-1] == ["gcloud", "compute", "tpus", "tpu-vm", "ssh", "slice", "--zone=z", "--worker=all"]
     command("pod", "--slurm", tmp_path / "job.sh", "--nodes", 3, "--program", program, "--", *words)
     job = (tmp_path / "job.sh").read_text()
     assert "#SBATCH --nodes=3\n" in job
     for script in (printed[-1].removeprefix("--command="), f'srun() {{ "$@"; }}\n{job}'):
-        assert subprocess.check_output(["sh", "-c", script], text=True, cwd=tmp_path).splitlines() == [
-            "auto",
-            *words,
-        ]
+        assert subprocess.check_output(["sh", "-c", script], text=True, cwd=tmp_path).splitlines() == ["auto", *words]

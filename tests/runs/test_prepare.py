@@ -35,22 +35,17 @@ def test_levelling_sets_the_level_without_clipping():
     samples = levelled(tone, AudioConfig(), 8000)
     assert len(samples) == 8000 + 1280 + 640 and not samples[:1280].any()
     assert np.sqrt(np.mean(samples[1280:-640] ** 2)) == pytest.approx(0.08, rel=1e-3)
-    assert (
-        abs(levelled(sonax.Audio(np.eye(1, 8000, dtype=np.float32)[0], 8000), AudioConfig(), 8000)).max() < 1
-    )
+    assert abs(levelled(sonax.Audio(np.eye(1, 8000, dtype=np.float32)[0], 8000), AudioConfig(), 8000)).max() < 1
 
 
 def test_bad_rows_are_reported_with_file_line_and_cause(tiny, corpus, tmp_path, caplog):
     sonax.Audio(np.zeros(8000, np.float32), 8000).save(corpus.parent / "silent.wav")
     shutil.copy(corpus.parent / "0.wav", corpus.parent / "wordy.wav")
     rows = [
-        {"audio_filepath": name, "text": "far too many words " * 9}
-        for name in ("gone.wav", "silent.wav", "wordy.wav")
+        {"audio_filepath": name, "text": "far too many words " * 9} for name in ("gone.wav", "silent.wav", "wordy.wav")
     ]
     corpus.write_text(corpus.read_text() + "".join(json.dumps(row) + "\n" for row in rows) + "{broken\n")
-    out = sonax.prepare(
-        tiny.recipe("voice"), corpus, tmp_path / "data", [*tiny.codec("voice"), "data.dev_share=0"]
-    )
+    out = sonax.prepare(tiny.recipe("voice"), corpus, tmp_path / "data", [*tiny.codec("voice"), "data.dev_share=0"])
     report = json.loads((out / "report.json").read_text())
     causes = {row["origin"].rpartition("/")[2]: row["reason"] for row in report["rejected"]}
     assert report["clips"] == 13 and report["shapes"] == 1 and len(causes) == 4
@@ -77,10 +72,7 @@ def test_an_interrupted_job_redoes_only_what_is_missing_or_changed(tiny, corpus,
     assert Prepared(sonax.prepare(tiny.recipe("asr"), corpus, out)).index == whole.index
     assert len(calls) == 3 + 2
     shutil.copy(corpus.parent / "1.wav", corpus.parent / "0.wav")
-    assert (
-        Prepared(sonax.prepare(tiny.recipe("asr"), corpus, out)).index["fingerprint"]
-        != whole.index["fingerprint"]
-    )
+    assert Prepared(sonax.prepare(tiny.recipe("asr"), corpus, out)).index["fingerprint"] != whole.index["fingerprint"]
     assert len(calls) == 3 + 2 + 1
 
 
@@ -93,10 +85,7 @@ def test_other_folders_and_other_settings_are_not_overwritten(tiny, tiny_corpus)
 
 @pytest.mark.parametrize(("texts", "shared"), [(100, False), (3, True)])
 def test_held_out_rows_share_no_text_with_training_unless_texts_are_few(tmp_path, texts, shared):
-    rows = (
-        {"audio_filepath": f"{n}.wav", "text": f"Text {n % texts}" + "!" * (n // texts % 2)}
-        for n in range(300)
-    )
+    rows = ({"audio_filepath": f"{n}.wav", "text": f"Text {n % texts}" + "!" * (n // texts % 2)} for n in range(300))
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
     survey = Survey([tmp_path / "rows.jsonl"], [], DataConfig(dev_share=0.1))
     train, dev = ([row.text.strip("!") for row in survey.rows(split)] for split in ("train", "dev"))
@@ -110,9 +99,7 @@ def test_batches_for_a_loop_of_ones_own(tiny):
 
 
 def test_fairseq_layout_round_trips_through_training_and_scoring(tiny, tiny_corpus, command, tmp_path):
-    command(
-        "fairseq", tiny_corpus, "--out", tmp_path / "s2t", "text.size=40", "specaugment=sm", "cmvn=global"
-    )
+    command("fairseq", tiny_corpus, "--out", tmp_path / "s2t", "text.size=40", "specaugment=sm", "cmvn=global")
     changes = [f"fairseq_config={tmp_path / 's2t' / 'config.yaml'}", "train.steps=1", "features.rate=16000"]
     run = sonax.train(tiny.recipe("asr"), tmp_path / "s2t", tmp_path / "run", changes)
     recipe = sonax.load(run).bundle.recipe

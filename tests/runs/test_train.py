@@ -82,26 +82,12 @@ def test_a_non_finite_step_is_skipped_and_a_run_of_them_stops(tiny, tmp_path, mo
 
 
 def test_accumulation_and_remat_change_nothing(tiny, tmp_path):
-    plain = (
-        "model.stack.dropout=0",
-        "train.steps=3",
-        "batching.row_frames=200",
-        "batching.frames_per_batch=800",
-    )
+    plain = ("model.stack.dropout=0", "train.steps=3", "batching.row_frames=200", "batching.frames_per_batch=800")
     whole = tiny.losses(again(tiny, tmp_path / "whole", *plain))
-    parts = tiny.losses(
-        again(tiny, tmp_path / "parts", *plain, "train.accumulate=2", "model.stack.remat=true")
-    )
+    parts = tiny.losses(again(tiny, tmp_path / "parts", *plain, "train.accumulate=2", "model.stack.remat=true"))
     assert parts == pytest.approx(whole, abs=1e-5)
     rounded = tiny.losses(
-        again(
-            tiny,
-            tmp_path / "rounded",
-            *plain,
-            "train.dtype=bfloat16",
-            "train.profile_at=2",
-            "train.peak_tflops=1",
-        )
+        again(tiny, tmp_path / "rounded", *plain, "train.dtype=bfloat16", "train.profile_at=2", "train.peak_tflops=1")
     )
     assert rounded == pytest.approx(whole, abs=0.02) and rounded != whole
     assert (
@@ -120,19 +106,13 @@ def test_fine_tuning_keeps_old_symbols_and_learns_new_ones(tiny, tiny_corpus, tm
     )
     changes = [*tiny.codec("voice"), "train.steps=1", "train.learning_rate=1e-9"]
     old = sonax.load(tiny.run("voice"))
-    new = sonax.load(
-        sonax.train(tiny.recipe("voice"), corpus, tmp_path / "run", changes, init=tiny.run("voice"))
-    )
+    new = sonax.load(sonax.train(tiny.recipe("voice"), corpus, tmp_path / "run", changes, init=tiny.run("voice")))
     assert new.tokenizer.symbols == [*old.tokenizer.symbols, "ж"] and new.speakers == ["new"]
     for name, value in old.bundle.weights.items():
         np.testing.assert_allclose(new.bundle.weights[name][: len(value)], value, atol=1e-6)
     with pytest.raises(sonax.InputError, match="another codec"):
         sonax.train(
-            tiny.recipe("voice"),
-            corpus,
-            tmp_path / "other",
-            [*changes, "codec.codebooks=1"],
-            init=tiny.run("voice"),
+            tiny.recipe("voice"), corpus, tmp_path / "other", [*changes, "codec.codebooks=1"], init=tiny.run("voice")
         )
 
 
@@ -176,6 +156,4 @@ def test_dry_run_counts_what_can_be_counted_by_hand(tiny):
     ((rows, steps),), text = found["train_shapes"], sonax.load(tiny.run("joint")).tokenizer.size
     block, head = 16 * 48 + 16 * 16 + 3 * 16 * 16, 16 * 33
     assert found["devices"] == 4 and found["parameters"] == (text + 32 + 256 + 3) * 16 + block + head
-    assert found["flops_per_step"] == pytest.approx(
-        6 * rows * steps * (block + head + 2 * 16 * steps), rel=0.01
-    )
+    assert found["flops_per_step"] == pytest.approx(6 * rows * steps * (block + head + 2 * 16 * steps), rel=0.01)

@@ -47,22 +47,16 @@ def test_greedy_codes_are_those_that_the_training_pass_likes_best(tiny, models, 
     planned = []
     if name == "voice":
         schedule = model._schedule
-        monkeypatch.setattr(
-            model, "_schedule", lambda *given: planned.append(schedule(*given)) or planned[-1]
-        )
+        monkeypatch.setattr(model, "_schedule", lambda *given: planned.append(schedule(*given)) or planned[-1])
     codes = model.generate(label.text, temperature=0, guidance=1, attempts=1, **options).codes
     frames = len(codes) if name != "voice" else round(float(planned[0][0].sum()))
-    arrays, get = (
-        {"codes": codes[:frames].copy()} | ({"durations": planned[0][0]} if planned else {}),
-        data.get,
-    )
+    arrays = {"codes": codes[:frames].copy()} | ({"durations": planned[0][0]} if planned else {})
+    get = data.get
     data.lengths["codes"][example] = frames
     data.get = lambda array, number: arrays[array] if array in arrays else get(array, number)
     feed = task.feed(model.bundle, data, np.array([example]), train=False, row_multiple=1)
     loss = compiled(
-        lambda network, batch: task.loss(network, batch, Dropout()),
-        task.skeleton(model.bundle),
-        model.bundle.weights,
+        lambda network, batch: task.loss(network, batch, Dropout()), task.skeleton(model.bundle), model.bundle.weights
     )
 
     def cost(code):
@@ -85,9 +79,7 @@ def test_a_batchs_loss_is_the_sum_of_its_examples_alone(tiny, name):
     )
 
     def of(chosen):
-        (batch,) = task.feed(bundle, data, chosen, train=False, row_multiple=2).numpy(
-            start=0, stop=1, host=0, hosts=1
-        )
+        (batch,) = task.feed(bundle, data, chosen, train=False, row_multiple=2).numpy(start=0, stop=1, host=0, hosts=1)
         return np.array(jax.device_get(loss(batch)))
 
     np.testing.assert_allclose(of(examples), of(examples[:1]) + of(examples[1:]), rtol=1e-5)
@@ -104,9 +96,7 @@ def test_long_text_keeps_every_word_in_order_with_its_time(models):
 
 
 def test_unknown_characters_are_replaced_or_left_out_and_reported(models, caplog):
-    odd, plain = (
-        models["voice"].generate(text, temperature=0, attempts=1) for text in ("thé ☃ baker", "the baker")
-    )
+    odd, plain = (models["voice"].generate(text, temperature=0, attempts=1) for text in ("thé ☃ baker", "the baker"))
     np.testing.assert_array_equal(odd.codes, plain.codes)
     assert "☃" in odd.unknown and "☃" in caplog.text
     with pytest.raises(sonax.InputError, match="nothing to say.*☃"):
@@ -117,11 +107,7 @@ def test_a_row_may_not_end_early_and_is_cut_if_it_never_ends(tiny):
     bundle, lengths = sonax.load(tiny.run("voice")).bundle, {}
     for bias, reason in ((1e3, "end"), (-1e3, "length")):
         weights = bundle.weights | {"end.bias": np.float32([bias])}
-        speech = (
-            task_for(bundle.recipe)
-            .predictor(dataclasses.replace(bundle, weights=weights))
-            .generate("the baker")
-        )
+        speech = task_for(bundle.recipe).predictor(dataclasses.replace(bundle, weights=weights)).generate("the baker")
         assert speech.stop_reason == reason and speech.seconds >= speech.words[-1].end
         lengths[reason] = speech.seconds
     assert lengths["length"] - lengths["end"] == pytest.approx(0.4)
@@ -131,10 +117,7 @@ def test_a_failed_sentence_is_sampled_again_and_reported_if_it_still_fails(model
     fine, stuck = np.random.default_rng(0).integers(16, size=(20, 3)), np.ones((400, 3), int)
 
     def scripted(requests, style, marks):
-        yield [
-            Take(stuck, True) if r.text == "a" else Take(fine, r.attempt == 1 or r.text == "we")
-            for r in requests
-        ]
+        yield [Take(stuck, True) if r.text == "a" else Take(fine, r.attempt == 1 or r.text == "we") for r in requests]
 
     monkeypatch.setattr(models["voice"], "_sample", scripted)
     assert [s.stop_reason for s in models["voice"].generate(["we", "the", "a"])] == ["end", "end", "loop"]
@@ -144,9 +127,7 @@ def test_a_failed_sentence_is_sampled_again_and_reported_if_it_still_fails(model
 def test_each_condition_is_guided_apart_and_a_negative_replaces_the_empty_one(models):
     def codes(**options):
         return (
-            models["song"]
-            .generate("the baker", tags="voice a", temperature=0, seconds=0.3, **options)
-            .codes.tolist()
+            models["song"].generate("the baker", tags="voice a", temperature=0, seconds=0.3, **options).codes.tolist()
         )
 
     unguided = codes(guidance=1, tags_guidance=1)

@@ -34,18 +34,11 @@ def learned(tiny, rows, tmp_path_factory):
         "batching.frames_per_batch=512",
         "loss.ctc_weight=0.1",
     ]
-    changes += [
-        "train.steps=300",
-        "train.save_every=300",
-        "train.learning_rate=0.01",
-        "model.decoder.scale_input=true",
-    ]
+    changes += ["train.steps=300", "train.save_every=300", "train.learning_rate=0.01", "model.decoder.scale_input=true"]
     return sonax.load(sonax.train(tiny.recipe("asr"), folder / "both.jsonl", folder / "run", changes))
 
 
-@pytest.mark.parametrize(
-    "options", [{"ctc_weight": 0}, {"ctc_weight": 0, "beam": 3}, {"ctc_weight": 0.1, "beam": 3}]
-)
+@pytest.mark.parametrize("options", [{"ctc_weight": 0}, {"ctc_weight": 0, "beam": 3}, {"ctc_weight": 0.1, "beam": 3}])
 def test_the_language_tag_decides_the_output(learned, rows, options):
     for language, step in (("en", 1), ("xx", -1)):
         heard = learned.transcribe([row["audio_filepath"] for row in rows[:4]], language=language, **options)
@@ -68,9 +61,7 @@ def test_long_audio_is_cut_in_its_silences(learned, rows):
 
 
 def test_targets_that_ctc_cannot_fit_are_counted_and_left_out(tiny, rows, tmp_path, caplog):
-    (tmp_path / "rows.jsonl").write_text(
-        "\n".join(map(json.dumps, [rows[0] | {"text": "a" * 12}, *rows[1:4]]))
-    )
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, [rows[0] | {"text": "a" * 12}, *rows[1:4]])))
     run = sonax.train(tiny.recipe("asr"), tmp_path / "rows.jsonl", tmp_path / "run", ["train.steps=1"])
     assert "Left out 1 of 4 training examples: too long for CTC" in caplog.text and tiny.losses(run)[1] < 10
     assert len(json.loads((run / "data" / "report.json").read_text())["too_long_for_ctc"]) == 1
@@ -78,17 +69,8 @@ def test_targets_that_ctc_cannot_fit_are_counted_and_left_out(tiny, rows, tmp_pa
 
 def test_a_codec_is_scored_against_the_recordings(golden, tiny_corpus, tmp_path):
     summary = sonax.evaluate(
-        golden / "musicgen1",
-        tiny_corpus,
-        tmp_path,
-        ids="^1$",
-        options={"seconds": 0.2},
-        judge=golden / "speech2text",
+        golden / "musicgen1", tiny_corpus, tmp_path, ids="^1$", options={"seconds": 0.2}, judge=golden / "speech2text"
     )
-    assert summary["stop_reasons"] == {"length": 1} and list(summary["systems"]) == [
-        "model",
-        "recording",
-        "round trip",
-    ]
+    assert summary["stop_reasons"] == {"length": 1} and list(summary["systems"]) == ["model", "recording", "round trip"]
     summary = sonax.evaluate("kyutai/mimi", tiny_corpus, tmp_path, ids="^12$")
     assert summary["systems"]["codec"]["mel_distance"]["value"] < 6

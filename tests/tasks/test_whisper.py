@@ -37,16 +37,12 @@ def test_detects_the_language(whisper, expected, sample_clips):
 def test_timestamps_match_transformers(whisper, expected, sample_clips):
     found = whisper.transcribe(joined(sample_clips[:6]), language="en", timestamps=True).segments
     assert [segment.text for segment in found] == [text for _, _, text in expected["segments"]]
-    np.testing.assert_allclose(
-        [s.start for s in found], [start for start, _, _ in expected["segments"]], atol=1e-3
-    )
+    np.testing.assert_allclose([s.start for s in found], [start for start, _, _ in expected["segments"]], atol=1e-3)
 
 
 def test_long_audio_loses_no_sentence(whisper, sample_clips):
-    audio, lines = (
-        joined(sample_clips[:22]),
-        (resources.DATA / "sample" / "sentences.txt").read_text().splitlines(),
-    )
+    audio = joined(sample_clips[:22])
+    lines = (resources.DATA / "sample" / "sentences.txt").read_text().splitlines()
     result = whisper.transcribe(audio, language="en")
     said, heard = basic(" ".join(lines[:22])).split(), basic(result.text).split()
     assert audio.seconds > 60 and abs(len(said) - len(heard)) <= 4 and heard[-2:] == said[-2:]

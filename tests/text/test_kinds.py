@@ -30,9 +30,7 @@ def test_a_moved_folder_gives_the_same_tokenizer(tokenizer, tmp_path):
 
 def test_the_fingerprint_follows_the_vocabulary(tokenizer):
     def fingerprint(texts):
-        return build_tokenizer(
-            TextConfig(kind=tokenizer.kind, size=90), texts, symbols=["<lang:de>"]
-        ).fingerprint
+        return build_tokenizer(TextConfig(kind=tokenizer.kind, size=90), texts, symbols=["<lang:de>"]).fingerprint
 
     assert fingerprint(CORPUS) == tokenizer.fingerprint != fingerprint([*CORPUS, "quiz; quiz"])
 

@@ -68,9 +68,7 @@ def test_encoding_by_word_equals_encoding_the_whole_line(lyrics, backend, parts)
 
 
 def test_numbers_beyond_the_golden_cases():
-    assert (
-        clean_lyrics("€1,000 1$ 0.0 11th", "en") == "one thousand euros one dollar zero point zero eleventh"
-    )
+    assert clean_lyrics("€1,000 1$ 0.0 11th", "en") == "one thousand euros one dollar zero point zero eleventh"
     assert clean_lyrics("2" + "0" * 17 + "5", "en") == "two billion billion five"
 
 

@@ -40,9 +40,7 @@ def test_typed_end_and_unknown_characters(t5):
 
 def test_a_model_embedded_in_weights(t5, tmp_path):
     config = TextConfig(kind="t5", vocab=str(tmp_path))
-    save_file(
-        {"spiece_model": np.frombuffer(t5.files()["spiece.model"], np.uint8)}, tmp_path / "a.safetensors"
-    )
+    save_file({"spiece_model": np.frombuffer(t5.files()["spiece.model"], np.uint8)}, tmp_path / "a.safetensors")
     build_tokenizer(config).save(tmp_path / "saved")
     assert load_tokenizer(tmp_path / "saved").fingerprint == t5.fingerprint
     save_file({"other": np.zeros(1)}, tmp_path / "a.safetensors")

@@ -36,9 +36,7 @@ def test_batches_pad_and_cut():
 @given(st.text("ab <EOS>"), st.integers(1, 4096), st.integers(1, 4), st.integers(0, 2**32))
 def test_every_code_round_trips(text, size, codebooks, seed):
     joint = JointTokenizer(BPE, size, codebooks)
-    codes = np.random.default_rng(seed).permuted(
-        np.tile(np.arange(size, dtype=np.uint16), (codebooks, 1)), axis=1
-    )
+    codes = np.random.default_rng(seed).permuted(np.tile(np.arange(size, dtype=np.uint16), (codebooks, 1)), axis=1)
     np.testing.assert_array_equal(joint.decode(joint.encode(text, codes.T)), codes.T)
 
 

@@ -24,8 +24,7 @@ def word_error(model, judge, lines, **options):
         [sonax.Audio(np.concatenate(spoken[group]), model.codec.rate) for group in groups], language="en"
     )
     return round(
-        100 * jiwer.wer([basic(" ".join(lines[group])) for group in groups], [basic(h.text) for h in heard]),
-        1,
+        100 * jiwer.wer([basic(" ".join(lines[group])) for group in groups], [basic(h.text) for h in heard]), 1
     )
 
 
@@ -33,8 +32,4 @@ if __name__ == "__main__":
     voice, whisper = sonax.load(sys.argv[1]), sonax.load("openai/whisper-base")
     sentences = Path(sys.argv[2]).read_text().splitlines()[:96]
     for changes in CHANGES:
-        print(
-            changes,
-            [word_error(voice, whisper, sentences, seed=seed, **changes) for seed in (0, 1)],
-            flush=True,
-        )
+        print(changes, [word_error(voice, whisper, sentences, seed=seed, **changes) for seed in (0, 1)], flush=True)

@@ -41,9 +41,7 @@ def heard_right(work, audio, words):
 
 def recogniser(work, train, dev):
     trained("asr-digits", SOURCE, work / "recogniser")
-    print(
-        f"{heard_right(work, [c.audio for c in dev], [c.row.text for c in dev])}% of {len(dev)} held-out recordings"
-    )
+    print(f"{heard_right(work, [c.audio for c in dev], [c.row.text for c in dev])}% of {len(dev)} held-out recordings")
 
 
 def joint(work, train, dev):
@@ -56,9 +54,7 @@ def tags(work, train, dev):
     rows = []
     for clip in train + dev:
         clip.audio.save(work / "tagged" / f"{clip.row.id}.wav")
-        rows.append(
-            {"audio_filepath": f"{clip.row.id}.wav", "text": clip.row.text, "tags": TAGS[clip.row.speaker]}
-        )
+        rows.append({"audio_filepath": f"{clip.row.id}.wav", "text": clip.row.text, "tags": TAGS[clip.row.speaker]})
     (work / "tagged" / "all.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     model = trained(
         "song-small",
@@ -69,26 +65,15 @@ def tags(work, train, dev):
         "batching.frames_per_batch=768",
         "batching.row_frames=64",
     )
-    pairs = [
-        (s, name)
-        for name in TAGS
-        for seed in range(4)
-        for s in model.generate(WORDS, tags=TAGS[name], seed=seed)
-    ]
+    pairs = [(s, name) for name in TAGS for seed in range(4) for s in model.generate(WORDS, tags=TAGS[name], seed=seed)]
     classifier = Classifier(train, 8000)
-    print(
-        f"The classifier knows {classifier.accuracy((c.audio, c.row.speaker) for c in dev)}% of held-out recordings"
-    )
-    print(
-        f"Of {len(pairs)} samples, {heard_right(work, [s for s, _ in pairs], WORDS * 20)}% follow the lyrics"
-    )
+    print(f"The classifier knows {classifier.accuracy((c.audio, c.row.speaker) for c in dev)}% of held-out recordings")
+    print(f"Of {len(pairs)} samples, {heard_right(work, [s for s, _ in pairs], WORDS * 20)}% follow the lyrics")
     print(f"and {classifier.accuracy(pairs)}% the tags")
 
 
 if __name__ == "__main__":
     clips = list(corpus.load(corpus.read(SOURCE)))
-    splits = [
-        [clip for clip in clips if bool(re.search(HELD_OUT, clip.row.id)) == held] for held in (False, True)
-    ]
+    splits = [[clip for clip in clips if bool(re.search(HELD_OUT, clip.row.id)) == held] for held in (False, True)]
     for name in sys.argv[2:]:
         {"recogniser": recogniser, "joint": joint, "tags": tags}[name](Path(sys.argv[1]), *splits)

@@ -21,23 +21,17 @@ def main(speech, work, reader="7367"):
     print(f"The classifier knows {real}% of held-out recordings, among {len(classifier.models)} readers")
 
     start = time.perf_counter()
-    run = sonax.train(
-        "voice-finetune", speech / "librispeech" / "train" / reader, work / "run", init="starter"
-    )
+    run = sonax.train("voice-finetune", speech / "librispeech" / "train" / reader, work / "run", init="starter")
     print(f"Prepared and fine-tuned in {time.perf_counter() - start:.0f} s")
-    lines, prompt = (
-        (speech / "kathleen" / "dev.txt").read_text().splitlines(),
-        next(c for c in clips if c.row.speaker == reader),
-    )
+    lines = (speech / "kathleen" / "dev.txt").read_text().splitlines()
+    prompt = next(c for c in clips if c.row.speaker == reader)
     for name, spoken in (
         ("tuned", sonax.load(run).generate(lines)),
         ("prompted", sonax.load().generate(lines, voice=prompt.audio)),
     ):
         for number, audio in enumerate(spoken, start=1):
             audio.save(work / name / f"{number:04}.wav")
-        print(
-            f"{name}: {classifier.accuracy((audio, reader) for audio in spoken)}% are assigned to reader {reader}"
-        )
+        print(f"{name}: {classifier.accuracy((audio, reader) for audio in spoken)}% are assigned to reader {reader}")
 
 
 if __name__ == "__main__":

@@ -16,10 +16,8 @@ from sonax import resources
 def hard_lines():
     """Forty each: one word, repeated words, questions, numbers, and sentences of sixty words."""
     sentences = (resources.DATA / "sample" / "sentences.txt").read_text().splitlines()
-    rng, words = (
-        random.Random(0),
-        " ".join(sentences).lower().replace(".", "").replace("?", "").replace(",", "").split(),
-    )
+    rng = random.Random(0)
+    words = " ".join(sentences).lower().replace(".", "").replace("?", "").replace(",", "").split()
     for _ in range(40):
         word, other = rng.sample(words, 2)
         yield f"{word.capitalize()}."

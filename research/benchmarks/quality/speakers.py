@@ -18,9 +18,7 @@ class Classifier:
         for clip in clips:
             frames.setdefault(clip.row.speaker, []).append(voiced_cepstra(clip.audio, rate))
         pooled = {speaker: np.concatenate(parts) for speaker, parts in frames.items()}
-        self.models = {
-            speaker: stats.multivariate_normal(x.mean(0), np.cov(x.T)) for speaker, x in pooled.items()
-        }
+        self.models = {speaker: stats.multivariate_normal(x.mean(0), np.cov(x.T)) for speaker, x in pooled.items()}
 
     def __call__(self, audio):
         cepstra = voiced_cepstra(audio, self.rate)

@@ -26,19 +26,12 @@ def speak(voice_name, lines, folder, suffix):
     (folder / "audio").mkdir(parents=True, exist_ok=True)
     for number, line in enumerate(lines, start=1):
         chunks = list(voice.synthesize(line))
-        samples = soxr.resample(
-            np.concatenate([c.audio_float_array for c in chunks]), chunks[0].sample_rate, RATE
-        )
+        samples = soxr.resample(np.concatenate([c.audio_float_array for c in chunks]), chunks[0].sample_rate, RATE)
         path = f"audio/{voice_name}-{number:04d}{suffix}"
         options = {"format": "OGG", "subtype": "OPUS", "compression_level": 0.85} if suffix == ".opus" else {}
         soundfile.write(folder / path, 0.8 * samples, RATE, **options)
         seconds = round(len(samples) / RATE, 3)
-        yield {
-            "audio_filepath": path,
-            "duration": seconds,
-            "text": line,
-            "speaker": f"synthetic-{voice_name}",
-        }
+        yield {"audio_filepath": path, "duration": seconds, "text": line, "speaker": f"synthetic-{voice_name}"}
 
 
 def wordnet_lines(count):

@@ -22,18 +22,14 @@ def transcripts(language):
         Path(f"/usr/share/doc/asterisk-core-sounds-{language}/core-sounds-{language}.txt.gz").read_bytes()
     )
     pairs = re.findall(r"^([\w/-]+):(.*)$", text.decode("utf-8-sig"), re.MULTILINE)
-    tidied = {
-        name: " ".join(re.sub(r"\[.*?\]|\(.*?\)|<.*?>", "", words).lower().split()) for name, words in pairs
-    }
+    tidied = {name: " ".join(re.sub(r"\[.*?\]|\(.*?\)|<.*?>", "", words).lower().split()) for name, words in pairs}
     return {name: words for name, words in tidied.items() if words}
 
 
 def main(work):
     texts = {language: transcripts(language) for language in ("en", *LANGUAGES)}
     names = sorted(
-        name
-        for name in texts["en"]
-        if all(name in t for t in texts.values()) and (SOUNDS / f"{name}.wav").exists()
+        name for name in texts["en"] if all(name in t for t in texts.values()) and (SOUNDS / f"{name}.wav").exists()
     )
     held_out = {name for name in names if zlib.crc32(texts["en"][name].encode()) % 10 == 0}
     work.mkdir(parents=True, exist_ok=True)
@@ -55,9 +51,7 @@ def main(work):
         "translate-small", work / "train.jsonl", work / "run", ["features.rate=8000", "data.max_seconds=12"]
     )
 
-    vocabularies = {
-        language: set(re.findall(r"\w+", " ".join(texts[language].values()))) for language in LANGUAGES
-    }
+    vocabularies = {language: set(re.findall(r"\w+", " ".join(texts[language].values()))) for language in LANGUAGES}
     for language, other in (LANGUAGES, LANGUAGES[::-1]):
         summary = sonax.evaluate(run, work / "dev.jsonl", work / language, ids=f"-{language}$")
         written = [
@@ -72,9 +66,7 @@ def main(work):
             f"{language}: chrF {summary['systems']['model']['chrf']} on {len(written)} of {len(names)} prompts;",
             end=" ",
         )
-        print(
-            f"{sum(n > 0 for n in leans)} lean to it by their words, {sum(n < 0 for n in leans)} to {other}"
-        )
+        print(f"{sum(n > 0 for n in leans)} lean to it by their words, {sum(n < 0 for n in leans)} to {other}")
 
 
 if __name__ == "__main__":

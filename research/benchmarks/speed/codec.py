@@ -16,9 +16,7 @@ def compare(name, ours, peer, clips, **options):
     repeats = 3 if len(clips) == 1 else 1
 
     def encode(clips):
-        return [
-            peer.encode(torch.tensor(clip)[None, None], **options).audio_codes[0].T.numpy() for clip in clips
-        ]
+        return [peer.encode(torch.tensor(clip)[None, None], **options).audio_codes[0].T.numpy() for clip in clips]
 
     def decode(codes):
         return [peer.decode(torch.tensor(each.T)[None].long()).audio_values[0, 0].numpy() for each in codes]
@@ -55,9 +53,7 @@ def rows(data):
     for rate, ratios in ((40, [6, 5, 5, 4]), (75, [8, 5, 4, 2])):
         peer = hf.WavTokenizerModel(hf.WavTokenizerConfig(upsampling_ratios=ratios)).eval()
         latents = peer.encoder_model.encoder(torch.tensor(clips[0])[None, None])[0].T
-        peer.encoder_model.quantizer.codebook.embed.copy_(
-            latents.mean(0) + latents.std(0) * torch.randn(4096, 512)
-        )
+        peer.encoder_model.quantizer.codebook.embed.copy_(latents.mean(0) + latents.std(0) * torch.randn(4096, 512))
         with tempfile.TemporaryDirectory() as folder:
             peer.save_pretrained(folder)
             yield from compare(f"WavTokenizer-{rate}", sonax.load_codec(folder), peer, clips)

@@ -14,10 +14,7 @@ from speed.timing import Row
 def run(*arguments, cache):
     """Seconds and peak gigabytes. Models are already downloaded."""
     command, start = [sys.executable, "-m", "sonax", *map(str, arguments)], time.perf_counter()
-    env = os.environ | {
-        "JAX_COMPILATION_CACHE_DIR": str(cache),
-        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
-    }
+    env = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache), "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
     process = subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:

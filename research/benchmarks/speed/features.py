@@ -50,14 +50,9 @@ def bench_fbank(source):
     peers = {"torchaudio": one_by_one(torchaudio), "kaldi-native-fbank": one_by_one(native)}
     error = np.concatenate([abs(fbank(clip, 16000) - native(clip)) for clip in clips[:20]]).mean()
     note = f"{error:.0e} from kaldi-native-fbank on average"
+    yield Row("`sonax.fbank`, a clip a call", REAL_TIME, one_by_one(lambda clip: fbank(clip, 16000)), peers, note)
     yield Row(
-        "`sonax.fbank`, a clip a call", REAL_TIME, one_by_one(lambda clip: fbank(clip, 16000)), peers, note
-    )
-    yield Row(
-        "Fbank, 100 clips in one call",
-        REAL_TIME,
-        speed(lambda: extract(FeatureConfig(), clips) and seconds),
-        peers,
+        "Fbank, 100 clips in one call", REAL_TIME, speed(lambda: extract(FeatureConfig(), clips) and seconds), peers
     )
 
 
@@ -98,9 +93,7 @@ def bench_storing(source, folders):
     torch.set_num_threads(1)  # as lhotse advises
     peers = {f"lhotse, num_jobs={jobs}": speed(lambda jobs=jobs: theirs(jobs), 1) for jobs in {1, cores}}
     torch.set_num_threads(cores)
-    row = Row(
-        "Corpus to stored features", REAL_TIME, speed(ours), peers, "with vocabulary and report; 64 minutes"
-    )
+    row = Row("Corpus to stored features", REAL_TIME, speed(ours), peers, "with vocabulary and report; 64 minutes")
     return row, stored["sonax"], stored["lhotse"]
 
 
@@ -129,9 +122,7 @@ def bench_batches(prepared, cuts):
             num_workers=workers,
         )
         stream = iter(loader)
-        return speed(
-            lambda: sum(int(next(stream)["supervisions"]["num_frames"].sum()) for _ in range(BATCHES)) / 100
-        )
+        return speed(lambda: sum(int(next(stream)["supervisions"]["num_frames"].sum()) for _ in range(BATCHES)) / 100)
 
     peers = {f"lhotse, num_workers={workers}": theirs(workers) for workers in (0, torch.get_num_threads())}
     note = f"{pipeline.plan.padding_share:.1%} padding in {len(pipeline.plan.shapes)} shapes"
@@ -143,11 +134,7 @@ def bench_manifest():
         manifest = Path(scratch, "train.jsonl")
         with manifest.open("w") as file:
             for i, seconds in enumerate(np.random.default_rng(0).uniform(1, 20, 1_000_000).round(2).tolist()):
-                row = {
-                    "audio_filepath": f"audio/{i}.flac",
-                    "duration": seconds,
-                    "text": "word " * int(3 * seconds),
-                }
+                row = {"audio_filepath": f"audio/{i}.flac", "duration": seconds, "text": "word " * int(3 * seconds)}
                 file.write(json.dumps(row) + "\n")
         with futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
             return fresh.submit(read_and_plan, manifest).result()

@@ -29,12 +29,7 @@ CODES, TEXT = 2048, 64
 def build(layers, width, heads, hidden):
     ids = dict.fromkeys(("pad_token_id", "bos_token_id", "decoder_start_token_id"), CODES)
     decoder = hf.MusicgenDecoderConfig(
-        num_hidden_layers=layers,
-        hidden_size=width,
-        num_attention_heads=heads,
-        ffn_dim=hidden,
-        dropout=0.0,
-        **ids,
+        num_hidden_layers=layers, hidden_size=width, num_attention_heads=heads, ffn_dim=hidden, dropout=0.0, **ids
     )
     codec = hf.EncodecConfig(
         sampling_rate=1000,
@@ -69,11 +64,7 @@ def decoding(shape, folder, peer, graph):
 
         def theirs(steps, ids=ids, **options):
             return peer.generate(
-                input_ids=ids,
-                attention_mask=torch.ones_like(ids),
-                guidance_scale=3.0,
-                max_new_tokens=steps,
-                **options,
+                input_ids=ids, attention_mask=torch.ones_like(ids), guidance_scale=3.0, max_new_tokens=steps, **options
             )
 
         seconds, _ = timed(
@@ -85,9 +76,7 @@ def decoding(shape, folder, peer, graph):
             def ours(steps, model=model, batch=batch):
                 return model.generate([prompt] * batch, seconds=(steps - 3.5) / 50)
 
-            seconds, _ = timed(
-                lambda n=steps, run=ours: run(n), warm=lambda n=steps, run=ours: run(n if n > 64 else 5)
-            )
+            seconds, _ = timed(lambda n=steps, run=ours: run(n), warm=lambda n=steps, run=ours: run(n if n > 64 else 5))
             job = f"Decode {shape}, batch {batch}, {precision}"
             yield Row(
                 job,
@@ -104,33 +93,22 @@ def training(shape, folder, peer):
     bundle = sonax.load(folder).bundle
     task = task_for(recipes.merge(bundle.recipe, {"train": {"dtype": "bfloat16" if GPU else "float32"}}))
     job = Job(
-        skeleton=task.skeleton(bundle),
-        given=bundle.weights,
-        frozen=task.frozen(),
-        loss=task.loss,
-        train=None,
-        dev=None,
+        skeleton=task.skeleton(bundle), given=bundle.weights, frozen=task.frozen(), loss=task.loss, train=None, dev=None
     )
     stepper = Stepper(job, task.config.train, sharding.make_mesh(task.config.train.mesh))
-    codes, ones = (
-        np.random.default_rng(0).integers(CODES, size=(rows, steps, 4), dtype=np.int32),
-        np.ones((rows, TEXT), np.int32),
-    )
+    codes = np.random.default_rng(0).integers(CODES, size=(rows, steps, 4), dtype=np.int32)
+    ones = np.ones((rows, TEXT), np.int32)
     batch = {"codes": codes, "segments": np.ones((rows, steps), np.int32), STOP: np.zeros(rows, bool)}
-    batch, state = (
-        batch | dict.fromkeys(("text", "text_segments", "text_shown"), ones),
-        stepper.initial_state(),
-    )
+    batch = batch | dict.fromkeys(("text", "text_segments", "text_shown"), ones)
+    state = stepper.initial_state()
 
     def ours():
         nonlocal state
         state, _ = jax.block_until_ready(stepper.update(state, batch, np.int32(1)))
 
     decoder = peer.decoder.float().train()
-    optimizer, ids = (
-        torch.optim.AdamW(decoder.parameters(), 1e-4, fused=True),
-        torch.tensor(codes).long().mT.flatten(0, 1).to(peer.device),
-    )
+    optimizer = torch.optim.AdamW(decoder.parameters(), 1e-4, fused=True)
+    ids = torch.tensor(codes).long().mT.flatten(0, 1).to(peer.device)
     text = torch.randn(rows, TEXT, decoder.config.hidden_size, device=peer.device)
 
     def theirs():
@@ -154,9 +132,7 @@ def training(shape, folder, peer):
 
 
 def cuda_graph(data):
-    printed = subprocess.check_output(
-        [sys.executable, data / "tools" / "torch_baselines.py", "graph"], text=True
-    )
+    printed = subprocess.check_output([sys.executable, data / "tools" / "torch_baselines.py", "graph"], text=True)
     found = re.findall(r"compiled \+ CUDA graph batch (\d+): ([\d.]+)", printed)
     return {int(batch): {"compiled CUDA graph": float(time)} for batch, time in found}
 

@@ -23,13 +23,9 @@ def make_lines(words: list[str], count: int) -> list[str]:
 
 def rows(data):
     folder, vocab = str(data / "golden" / "clip"), str(data / "golden" / "ace_lyrics_vocab.json")
-    clip, lyrics = (
-        build_tokenizer(TextConfig(kind=k, vocab=v)) for k, v in (("clip", folder), ("lyrics", vocab))
-    )
-    clip_peer, lyrics_peer = (
-        CLIPTokenizer.from_pretrained(folder),
-        PreTrainedTokenizerFast(tokenizer_file=vocab),
-    )
+    clip, lyrics = (build_tokenizer(TextConfig(kind=k, vocab=v)) for k, v in (("clip", folder), ("lyrics", vocab)))
+    clip_peer = CLIPTokenizer.from_pretrained(folder)
+    lyrics_peer = PreTrainedTokenizerFast(tokenizer_file=vocab)
 
     tokens = clip_peer.convert_ids_to_tokens(range(512, clip.size))
     words = [word for token in tokens if (word := token.removesuffix("</w>")) != token and word.isascii()]

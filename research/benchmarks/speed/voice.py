@@ -23,9 +23,6 @@ def rows(_data):
 
     overall = speed(stream, 1)
     yield Row(
-        "Stream of 6 sentences",
-        REAL_TIME,
-        overall,
-        note=f"never less than {min(leads[len(leads) // 2 :]):.1f}x ahead",
+        "Stream of 6 sentences", REAL_TIME, overall, note=f"never less than {min(leads[len(leads) // 2 :]):.1f}x ahead"
     )
     yield Row("First chunk of that stream", "ms", 1e3 * timed(lambda: next(model.stream(text)), 5)[0])

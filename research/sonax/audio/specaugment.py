@@ -37,9 +37,7 @@ class SpecAugment:
         if not frames or bins < self.freq_mask_F:
             return [], []
         time_bound = min(self.time_mask_T, int(self.time_mask_p * frames))
-        return _spans(rng, self.time_mask_N, time_bound, frames), _spans(
-            rng, self.freq_mask_N, self.freq_mask_F, bins
-        )
+        return _spans(rng, self.time_mask_N, time_bound, frames), _spans(rng, self.freq_mask_N, self.freq_mask_F, bins)
 
     def apply(self, features_TF: Any, mask_T1: Any, hidden_T1: Any, hidden_1F: Any, xp: Any) -> Any:
         """Fills the hidden frames and bins, in the NumPy-like `xp`. Padding, where the mask is 0, stays 0."""

@@ -23,9 +23,7 @@ class Checkpoints:
 
     def __init__(self, folder: Path, keep: int):
         self._folder = folder.resolve()
-        best = policies.BestN(
-            get_metric_fn=_dev_loss, reverse=True, n=1, keep_checkpoints_without_metrics=False
-        )
+        best = policies.BestN(get_metric_fn=_dev_loss, reverse=True, n=1, keep_checkpoints_without_metrics=False)
         options = ocp.CheckpointManagerOptions(
             preservation_policy=policies.AnyPreservationPolicy([policies.LatestN(keep), best]),
             best_fn=_dev_loss,
@@ -56,9 +54,7 @@ class Checkpoints:
     def save(self, step: int, state: Any, dev_loss: float | None) -> None:
         self.wait()
         metrics = {"dev_loss": dev_loss} if dev_loss is not None and math.isfinite(dev_loss) else None
-        self._guarded(
-            self._manager.save, step, args=ocp.args.StandardSave(state), metrics=metrics, force=True
-        )
+        self._guarded(self._manager.save, step, args=ocp.args.StandardSave(state), metrics=metrics, force=True)
 
     def wait(self) -> None:
         self._guarded(self._manager.wait_until_finished)

@@ -8,9 +8,7 @@ from typing import Annotated, Any
 import typer
 
 Config = Annotated[str, typer.Argument(metavar="CONFIG", help="A bundled recipe's name, or a YAML file.")]
-Overrides = Annotated[
-    list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the recipe.")
-]
+Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the recipe.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Precision = Annotated[str, typer.Option(help="float32, bfloat16 or int8.")]
 MODEL_HELP = "A run, an exported folder or a hub id."

@@ -48,6 +48,4 @@ def fairseq(
 
     sources, overrides = split_overrides(words)
     for split, report in to_fairseq(sources, out, overrides, dev=dev or ()).items():
-        print_row(
-            split, f"{report.kept} kept", *(f"{count} {reason}" for reason, count in report.dropped.items())
-        )
+        print_row(split, f"{report.kept} kept", *(f"{count} {reason}" for reason, count in report.dropped.items()))

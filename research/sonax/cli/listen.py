@@ -27,9 +27,7 @@ def transcribe(
     ] = None,
     translate: Annotated[bool, typer.Option("--translate", help="Have Whisper write English.")] = False,
     beam: int | None = None,
-    timestamps: Annotated[
-        bool, typer.Option("--timestamps", help="Time the segments of short clips too.")
-    ] = False,
+    timestamps: Annotated[bool, typer.Option("--timestamps", help="Time the segments of short clips too.")] = False,
     form: Annotated[Format, typer.Option("--format")] = Format.text,
     out: Annotated[Path | None, typer.Option(help="A folder for one subtitle file per recording.")] = None,
     precision: Precision = "float32",
@@ -54,9 +52,7 @@ def transcribe(
     }
 
     failed = False
-    for path, result in zip(
-        found, listen.load_recogniser(model, precision).transcripts(found, **options), strict=True
-    ):
+    for path, result in zip(found, listen.load_recogniser(model, precision).transcripts(found, **options), strict=True):
         failed |= bool(result.error)
         if form == Format.json:
             print_json({"path": str(path), **dataclasses.asdict(result)})
@@ -77,13 +73,9 @@ def evaluate(
     source: Source,
     overrides: Overrides = None,
     out: Annotated[str | None, typer.Option(help="A folder for the results; a new one by default.")] = None,
-    ids: Annotated[
-        str, typer.Option(help="Score only the rows whose id this regular expression finds.")
-    ] = "",
+    ids: Annotated[str, typer.Option(help="Score only the rows whose id this regular expression finds.")] = "",
     normaliser: Annotated[str, typer.Option(help="basic, english or verbatim.")] = "basic",
-    judge: Annotated[
-        str, typer.Option(help="The recogniser that listens to a voice.")
-    ] = "openai/whisper-base",
+    judge: Annotated[str, typer.Option(help="The recogniser that listens to a voice.")] = "openai/whisper-base",
     as_json: Json = False,
 ) -> None:
     """Score a recogniser, a voice or a codec. KEY=VALUE sets its options, such as beam=5 or seed=1."""
@@ -92,9 +84,7 @@ def evaluate(
 
     options = parse_overrides(overrides or ())
     if (
-        summary := sonax.evaluate(
-            model, source, out, ids=ids, normaliser=normaliser, judge=judge, options=options
-        )
+        summary := sonax.evaluate(model, source, out, ids=ids, normaliser=normaliser, judge=judge, options=options)
     ) is None:
         return
     if as_json:

@@ -19,9 +19,7 @@ Number = float | None
 
 
 def generate(
-    out: Annotated[
-        str, typer.Option("--out", "-o", help="An audio file; a folder for --file; or - to stream WAV.")
-    ],
+    out: Annotated[str, typer.Option("--out", "-o", help="An audio file; a folder for --file; or - to stream WAV.")],
     text: Annotated[str | None, typer.Argument(help="What to say; - reads it from standard input.")] = None,
     file: Annotated[Path | None, typer.Option(help="Speak each line of this file into 0001.wav, ...")] = None,
     model: Annotated[str, typer.Option(help=MODEL_HELP)] = "starter",
@@ -77,9 +75,7 @@ def _pipe(chunks: Iterable["Audio"]) -> None:
     """A WAV header of unknown length, which players take to mean "until the pipe closes", then samples."""
     first = next(chunks := iter(chunks))
     endless, form = 0xFFFFFFFF, (16, 1, 1, first.rate, 2 * first.rate, 2, 16)
-    sys.stdout.buffer.write(
-        struct.pack("<4sI8sIHHIIHH4sI", b"RIFF", endless, b"WAVEfmt ", *form, b"data", endless)
-    )
+    sys.stdout.buffer.write(struct.pack("<4sI8sIHHIIHH4sI", b"RIFF", endless, b"WAVEfmt ", *form, b"data", endless))
     for chunk in itertools.chain([first], chunks):
         sys.stdout.buffer.write(chunk.pcm().tobytes())
         sys.stdout.buffer.flush()

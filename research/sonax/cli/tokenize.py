@@ -24,9 +24,7 @@ def tokenize(
     as_json: Annotated[
         bool, typer.Option("--json", help="Read a JSON string a line, and write a JSON array a line.")
     ] = False,
-    corpus: Annotated[
-        Path | None, typer.Option(help="Train the vocabulary on this file of one text a line.")
-    ] = None,
+    corpus: Annotated[Path | None, typer.Option(help="Train the vocabulary on this file of one text a line.")] = None,
     size: Annotated[int, typer.Option(help="The most entries of a trained vocabulary.")] = TextConfig.size,
     save: Annotated[Path | None, typer.Option(help="Save the tokenizer in this folder.")] = None,
     codebook_size: Annotated[int, typer.Option(help="For joint: codes in a codebook.")] = 4096,

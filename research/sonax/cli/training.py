@@ -17,15 +17,11 @@ def train(
     data: Annotated[str, typer.Option(help="A prepared folder, or a corpus to prepare first.")],
     overrides: Overrides = None,
     out: Annotated[str | None, typer.Option(help="The run folder.")] = None,
-    init: Annotated[
-        str | None, typer.Option(help=f"Fine-tune this model, or `starter`. {MODEL_HELP}")
-    ] = None,
+    init: Annotated[str | None, typer.Option(help=f"Fine-tune this model, or `starter`. {MODEL_HELP}")] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only print parameters, shapes, FLOPs and memory.")
     ] = False,
-    slice_name: Annotated[
-        str | None, typer.Option("--slice", help="For --dry-run, such as v5litepod-256.")
-    ] = None,
+    slice_name: Annotated[str | None, typer.Option("--slice", help="For --dry-run, such as v5litepod-256.")] = None,
 ) -> None:
     """Train a recipe. Run it again to resume. Ctrl-C or SIGTERM saves, and exits with 75."""
     if dry_run:
@@ -60,18 +56,14 @@ def export(
 
 
 def pod(
-    arguments: Annotated[
-        list[str], typer.Argument(metavar="-- COMMAND...", help="A sonax command, such as train ...")
-    ],
+    arguments: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="A sonax command, such as train ...")],
     tpu: Annotated[str | None, typer.Option(help="A TPU VM slice, reached through gcloud.")] = None,
     zone: str | None = None,
     project: str | None = None,
     slurm: Annotated[Path | None, typer.Option(help="Write a Slurm job to this file.")] = None,
     nodes: Annotated[int, typer.Option(min=1)] = 1,
     gpus: Annotated[int, typer.Option(min=1, help="On each node.")] = 8,
-    local: Annotated[
-        int | None, typer.Option(min=1, max=64, help="Run this many CPU processes here.")
-    ] = None,
+    local: Annotated[int | None, typer.Option(min=1, max=64, help="Run this many CPU processes here.")] = None,
     devices: Annotated[int, typer.Option(min=1, help="For each local process.")] = 1,
     program: Annotated[str, typer.Option(help="Where sonax is on the workers.")] = "sonax",
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print what would be run.")] = False,

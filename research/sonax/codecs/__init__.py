@@ -36,10 +36,8 @@ def load_codec(name: PathLike = "kyutai/mimi", codebooks: int | None = None) -> 
     if path.is_file():
         from sonax.pretrained.wavtokenizer import original_config
 
-        raw, tensors = (
-            original_config(path),
-            Tensors(path) if path.suffix == ".safetensors" else read_torch(path),
-        )
+        raw = original_config(path)
+        tensors = Tensors(path) if path.suffix == ".safetensors" else read_torch(path)
     elif "audio_encoder" in (raw := read_json(path)):
         raw, tensors = raw["audio_encoder"], Tensors(path, prefix="audio_encoder.")
     else:

@@ -47,8 +47,7 @@ class Codec(abc.ABC):
         """A clip's mean code vector, which mostly says who speaks and where. Its scale suits a model's input."""
         parts = np.split(codes_TK, np.cumsum(self.space.spaces)[:-1], axis=1)
         means = [
-            vectors_KVD[np.arange(len(vectors_KVD)), part_TK].sum(1).mean(0)
-            / np.median(abs(vectors_KVD[:, :16]))
+            vectors_KVD[np.arange(len(vectors_KVD)), part_TK].sum(1).mean(0) / np.median(abs(vectors_KVD[:, :16]))
             for vectors_KVD, part_TK in zip(self.vectors, parts, strict=True)
         ]
         return np.concatenate(means)
@@ -71,9 +70,7 @@ class Codec(abc.ABC):
         """Decodes (frames, codebooks) codes, or a list of them, to `hop` samples a frame."""
         if not isinstance(codes, list | tuple):
             return self.decode([codes])[0]
-        return [
-            Audio(samples, self.rate) for samples in self._decode([self._checked(clip) for clip in codes])
-        ]
+        return [Audio(samples, self.rate) for samples in self._decode([self._checked(clip) for clip in codes])]
 
     def stream(self, chunks: Iterable[np.ndarray]) -> Iterator[Audio]:
         """Decodes one clip as its codes arrive. A codec that looks ahead has to wait for them all."""

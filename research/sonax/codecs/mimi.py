@@ -54,9 +54,7 @@ class Mimi(Codec):
         def play(frames: int) -> Audio:
             nonlocal state, done, waiting_FK
             positions_F = np.arange(done, done + frames, dtype=np.int32)
-            parts, state = self._decoder.play(
-                waiting_FK[:frames], np.ones_like(positions_F), positions_F, state
-            )
+            parts, state = self._decoder.play(waiting_FK[:frames], np.ones_like(positions_F), positions_F, state)
             done, waiting_FK = done + frames, waiting_FK[frames:]
             return Audio(np.concatenate(parts)[:frames].ravel(), self.rate)
 

@@ -42,28 +42,21 @@ class _WholeClipCodec(Codec):
     def _decode(self, clips: list[np.ndarray]) -> list[np.ndarray]:
         return self._batched(self._decoder, clips, 1, self.hop)
 
-    def _batched(
-        self, run: Callable[..., Any], clips: list[np.ndarray], inputs: int, outputs: int
-    ) -> list[np.ndarray]:
+    def _batched(self, run: Callable[..., Any], clips: list[np.ndarray], inputs: int, outputs: int) -> list[np.ndarray]:
         """`inputs` and `outputs` are the steps in a frame, on either side of `run`."""
         frames, buckets = [-(-len(clip) // inputs) for clip in clips], collections.defaultdict(list)
         if (seconds := max(frames, default=0) / self.frame_rate) > MAX_SECONDS:
-            raise InputError(
-                f"this codec takes at most {MAX_SECONDS} s at once, not {seconds:.0f}; cut the clip"
-            )
+            raise InputError(f"this codec takes at most {MAX_SECONDS} s at once, not {seconds:.0f}; cut the clip")
         for number, count in enumerate(frames):
             buckets[_bucket(count)].append(number)
-        results = {}
+        results: dict[int, np.ndarray] = {}
         for length, numbers in buckets.items():
-            while numbers:
-                size = 4 if len(numbers) >= 4 and 4 * length <= _BATCH_SECONDS * self.frame_rate else 1
-                rows, numbers = [clips[number] for number in numbers[:size]], (taken := numbers)[size:]
+            fours = len(numbers) // 4 * 4 if 4 * length <= _BATCH_SECONDS * self.frame_rate else 0
+            for batch in [*np.reshape(numbers[:fours], (-1, 4)), *np.reshape(numbers[fours:], (-1, 1))]:
+                rows = [clips[number] for number in batch]
                 lengths_B = np.array([max(len(row), 1) for row in rows], np.int32)
-                results |= zip(
-                    taken,
-                    np.asarray(run(padded(rows, length * inputs, rows[0].dtype.type), lengths_B)),
-                    strict=False,
-                )
+                outputs_B = run(padded(rows, length * inputs, rows[0].dtype.type), lengths_B)
+                results |= zip(batch, np.asarray(outputs_B), strict=True)
         return [results[number][: count * outputs] for number, count in enumerate(frames)]
 
 

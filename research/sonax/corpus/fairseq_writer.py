@@ -105,9 +105,7 @@ def _write_all(
     splits: Mapping[str, Iterable[Clip | Rejected]], folder: Path, out: Path, options: FairseqOptions
 ) -> dict[str, SplitReport]:
     fitted = [name for name in splits if name.startswith("train")] or list(splits)
-    archive = Path(
-        "flac.zip" if options.content == "audio" else f"{options.features.kind}{options.features.width}.zip"
-    )
+    archive = Path("flac.zip" if options.content == "audio" else f"{options.features.kind}{options.features.width}.zip")
     moments, tables, reports = Moments(), {}, {}
     with tempfile.TemporaryFile(dir=folder) as scratch:
         spool = fairseq_zip.Spool(scratch)
@@ -124,9 +122,7 @@ def _write_all(
     languages = {row["tgt_lang"] for rows in tables.values() for row in rows.values()}
     tags = [f"<lang:{language}>" for language in sorted(languages) if options.language_tags]
     texts = [row["tgt_text"] for name in fitted for row in tables[name].values()]
-    for name, content in (
-        build_tokenizer(options.text, texts, symbols=[*options.symbols, *tags]).files().items()
-    ):
+    for name, content in build_tokenizer(options.text, texts, symbols=[*options.symbols, *tags]).files().items():
         (folder / name).write_bytes(content)
     if options.cmvn == "global":
         moments.normaliser("global").save(folder / _STATISTICS)
@@ -176,9 +172,7 @@ def _objection(clip: Clip, train: bool, options: FairseqOptions) -> str | None:
     elif clip.features is None or options.content == "audio":
         raise InputError(f"{origin}: the row has no audio to store; write features instead")
     elif clip.features.shape[1] != config.width:
-        raise InputError(
-            f"{origin}: the row's features have {clip.features.shape[1]} bins, not {config.width}"
-        )
+        raise InputError(f"{origin}: the row's features have {clip.features.shape[1]} bins, not {config.width}")
     else:
         frames = len(clip.features)
     failures = {

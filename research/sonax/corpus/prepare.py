@@ -37,9 +37,7 @@ def write_shards(survey: Survey, folder: Path, encode: Encode, *, settings: str,
     with progress.bar("Preparing", survey.size) as advance:
         while rows := list(itertools.islice(items, SHARD_ROWS)):
             path = store.shard_path(folder, count)
-            if count % hosts.count() == hosts.index() and _written_from(path) != (
-                made_of := _digest(rows, settings)
-            ):
+            if count % hosts.count() == hosts.index() and _written_from(path) != (made_of := _digest(rows, settings)):
                 examples, notes = _encode(rows, encode, max_seconds, advance)
                 store.write_shard(path, examples, notes | {"made_of": made_of})
             else:
@@ -104,9 +102,7 @@ def _encode(
                 rejected.append(Rejected(row.id, row.origin, result))
                 continue
             names = ("id", "text", "speaker", "language", "source_text", "source_language", "tags", "split")
-            label = store.Label(
-                seconds=clip.seconds, corpus=str(corpus), **{n: getattr(row, n) for n in names}
-            )
+            label = store.Label(seconds=clip.seconds, corpus=str(corpus), **{n: getattr(row, n) for n in names})
             examples += [store.Example(label, arrays) for arrays in result.copies]
             facts.append(report.measure(clip) | result.facts | {"split": row.split})
         advance(len(group))

@@ -66,9 +66,7 @@ def write_report(
     report["padding_share"] = plan.get("padding_share")
     report["shapes"] = len(shapes) if isinstance(shapes, Sized) else shapes
     report["rejected"] = [dataclasses.asdict(item) for item in rejected]
-    report["duplicate_ids"] = sorted(
-        {r["id"] for r in report["rejected"] if r["reason"].startswith(DUPLICATE)}
-    )
+    report["duplicate_ids"] = sorted({r["id"] for r in report["rejected"] if r["reason"].startswith(DUPLICATE)})
     page = pages.render(
         "corpus.html",
         report=report,

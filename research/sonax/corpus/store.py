@@ -57,9 +57,7 @@ def write_shard(path: Path, examples: Sequence[Example], notes: Any = None) -> N
         tensors[f"{name}.lengths"] = np.array([len(part) for part in parts], np.int64)
     labels = [dataclasses.asdict(example.label) for example in examples]
     with files.atomic(path) as scratch:
-        scratch.write_bytes(
-            safetensors.numpy.save(tensors, {"labels": json.dumps(labels), "notes": json.dumps(notes)})
-        )
+        scratch.write_bytes(safetensors.numpy.save(tensors, {"labels": json.dumps(labels), "notes": json.dumps(notes)}))
 
 
 def read_notes(path: Path) -> Any:

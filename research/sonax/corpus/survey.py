@@ -77,9 +77,7 @@ class Survey:
 
     @property
     def names(self) -> list[str]:
-        return [
-            str(Path(source).resolve() if Path(source).exists() else source) for source, _ in self._sources
-        ]
+        return [str(Path(source).resolve() if Path(source).exists() else source) for source, _ in self._sources]
 
 
 def _hash(text: str) -> int:
@@ -90,7 +88,5 @@ def _hold_out(texts_N: np.ndarray, wanted: int) -> np.ndarray:
     """Takes whole texts, so that none is in both splits, unless a text is too common to spare."""
     _, kind_N, counts = np.unique(texts_N, return_inverse=True, return_counts=True)
     common_N = counts[kind_N] > max(4, len(texts_N) // 100)
-    keys_N = np.where(
-        common_N, np.random.default_rng(0).integers(2**64, size=len(texts_N), dtype=np.uint64), texts_N
-    )
+    keys_N = np.where(common_N, np.random.default_rng(0).integers(2**64, size=len(texts_N), dtype=np.uint64), texts_N)
     return keys_N <= np.partition(keys_N, wanted - 1)[wanted - 1]

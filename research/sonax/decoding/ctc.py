@@ -47,9 +47,7 @@ class PrefixScorer:
     def empty(self) -> Prefix:
         on_blank_BT = jnp.pad(self._x_NTV[self._utterance_B, :, self._blank].cumsum(1), ((0, 0), (1, 0)))
         rows = len(on_blank_BT)
-        return Prefix(
-            jnp.full_like(on_blank_BT, NEVER), on_blank_BT, jnp.full(rows, self._blank), jnp.zeros(rows)
-        )
+        return Prefix(jnp.full_like(on_blank_BT, NEVER), on_blank_BT, jnp.full(rows, self._blank), jnp.zeros(rows))
 
     def gains(self, prefix: Prefix) -> jax.Array:
         """How each next token would change the score."""
@@ -68,9 +66,7 @@ class PrefixScorer:
 
         def step(state_2B: jax.Array, inputs: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
             (on_token, on_blank), (before, token, blank) = state_2B, inputs
-            state_2B = jnp.stack(
-                [jnp.logaddexp(on_token, before) + token, jnp.logaddexp(on_token, on_blank) + blank]
-            )
+            state_2B = jnp.stack([jnp.logaddexp(on_token, before) + token, jnp.logaddexp(on_token, on_blank) + blank])
             return (state_2B := jnp.maximum(state_2B, NEVER)), state_2B
 
         start_2B = jnp.full((2, len(tokens_B)), NEVER)

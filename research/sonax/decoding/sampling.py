@@ -62,9 +62,7 @@ def sample(
     top_BN, tokens_BN = jax.lax.top_k(logits_BV, min(top_k or size, size))
     odds_BN = jnp.exp((top_BN - top_BN[:, :1]) / jnp.maximum(temperature, 1e-20))
     through_BN = odds_BN.cumsum(-1)
-    kept_B1 = jnp.where(through_BN - odds_BN < top_p * through_BN[:, -1:], through_BN, 0).max(
-        -1, keepdims=True
-    )
+    kept_B1 = jnp.where(through_BN - odds_BN < top_p * through_BN[:, -1:], through_BN, 0).max(-1, keepdims=True)
     rank_B1 = (through_BN < uniform_B[:, None] * kept_B1).sum(-1, keepdims=True)
     return jnp.take_along_axis(tokens_BN, rank_B1, axis=-1)[:, 0]
 

@@ -30,9 +30,7 @@ def forcing(prefix_BP: jax.Array) -> Filter:
         token_B1 = jnp.pad(prefix_BP, ((0, 0), (0, 1)), constant_values=-1)[
             :, jnp.minimum(state.step, prefix_BP.shape[1]), None
         ]
-        return jnp.where(
-            token_B1 < 0, scores_BV, jnp.where(jnp.arange(scores_BV.shape[1]) == token_B1, 0, NEVER)
-        )
+        return jnp.where(token_B1 < 0, scores_BV, jnp.where(jnp.arange(scores_BV.shape[1]) == token_B1, 0, NEVER))
 
     return rule
 
@@ -48,9 +46,7 @@ def greedy(end_id: int, heat: tuple[jax.Array, jax.Array] | None = None) -> Sele
         if heat is None:
             tokens_B = jax.lax.top_k(scores_BV, 1)[1][:, 0]
         else:
-            tokens_B = sample(
-                scores_BV, jnp.full(len(scores_BV), heat[1][state.step]), heat[0], _TOP_K, jnp.ones(())
-            )
+            tokens_B = sample(scores_BV, jnp.full(len(scores_BV), heat[1][state.step]), heat[0], _TOP_K, jnp.ones(()))
         gained_B = jnp.take_along_axis(scores_BV, tokens_B[:, None], axis=1)[:, 0]
         state = state._replace(scores_B=state.scores_B + jnp.where(_finished(state), 0, gained_B))
         return append(state, tokens_B[:, None], tokens_B == end_id)
@@ -63,9 +59,7 @@ def beam(end_id: int, width: int) -> Select:
 
     def select(scores_BV: jax.Array, state: State) -> State:
         rows, size = scores_BV.shape
-        scores_BV = jnp.where(
-            _finished(state)[:, None], jnp.where(jnp.arange(size) == end_id, 0, NEVER), scores_BV
-        )
+        scores_BV = jnp.where(_finished(state)[:, None], jnp.where(jnp.arange(size) == end_id, 0, NEVER), scores_BV)
         twin_B = (state.step == 0) & (jnp.arange(rows) % width > 0)
         totals_BV = jnp.where(twin_B, NEVER, state.scores_B)[:, None] + scores_BV
         best_NW, places_NW = jax.lax.top_k(totals_BV.reshape(-1, width * size), width)

@@ -31,12 +31,8 @@ def suppression(controls: Controls, end_id: int, prefix: int, timestamps: bool) 
         text_V = ~np.isin(ids_V, controls.suppressed) & (
             (ids_V <= end_id) | (timestamps & (ids_V > controls.no_timestamps))
         )
-        allowed_V = jnp.where(
-            state.step == prefix, text_V & ~np.isin(ids_V, controls.suppressed_first), text_V
-        )
-        allowed_V = jnp.where(
-            state.step < prefix, np.isin(ids_V, [i for _, i in controls.languages]), allowed_V
-        )
+        allowed_V = jnp.where(state.step == prefix, text_V & ~np.isin(ids_V, controls.suppressed_first), text_V)
+        allowed_V = jnp.where(state.step < prefix, np.isin(ids_V, [i for _, i in controls.languages]), allowed_V)
         return jnp.where(allowed_V, scores_BV, NEVER)
 
     return rule
@@ -54,15 +50,11 @@ def timestamping(controls: Controls, end_id: int, prefix: int) -> Filter:
         closing_B1 = last_B1 & ~before_B1
         earliest_B1 = tokens_BT.max(1, keepdims=True) + ~closing_B1
         banned_BV = (
-            (last_B1 & before_B1 & stamp_V)
-            | (closing_B1 & (ids_V < end_id))
-            | (stamp_V & (ids_V < earliest_B1))
+            (last_B1 & before_B1 & stamp_V) | (closing_B1 & (ids_V < end_id)) | (stamp_V & (ids_V < earliest_B1))
         )
         banned_BV |= (written == 0) & (~stamp_V | (ids_V > first + _LATEST_FIRST_TIMESTAMP))
         kept_BV = jnp.where(banned_BV, NEVER, scores_BV)
-        due_B1 = jax.nn.logsumexp(kept_BV[:, first:], 1, keepdims=True) > kept_BV[:, :first].max(
-            1, keepdims=True
-        )
+        due_B1 = jax.nn.logsumexp(kept_BV[:, first:], 1, keepdims=True) > kept_BV[:, :first].max(1, keepdims=True)
         return jnp.where(written < 0, scores_BV, jnp.where(due_B1 & ~stamp_V, NEVER, kept_BV))
 
     return rule

@@ -143,9 +143,7 @@ def _error_rate(label: str, align: Callable[[str, str], Any], normaliser: str) -
         return missed + found.insertions, missed + found.hits
 
     score = functools.partial(_ratio, scale=100)
-    return Metric(
-        label=label, statistics=statistics, score=score, signature=f"jiwer, {normaliser} normaliser"
-    )
+    return Metric(label=label, statistics=statistics, score=score, signature=f"jiwer, {normaliser} normaliser")
 
 
 def _sacrebleu(label: str, scorer: Any) -> Metric:

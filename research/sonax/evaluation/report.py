@@ -19,9 +19,7 @@ _SHOWN_CHARACTERS = 1500
 _PLAYER_RATE = 24_000
 
 
-def write_evaluation(
-    folder: files.PathLike, summary: Mapping[str, Any], utterances: Iterable[Utterance]
-) -> Path:
+def write_evaluation(folder: files.PathLike, summary: Mapping[str, Any], utterances: Iterable[Utterance]) -> Path:
     """Writes a `Scoreboard`'s results and returns the page's path.
 
     Strings and numbers added to the summary, such as the model's name, are shown under the title.
@@ -57,9 +55,7 @@ def _card(utterance: Utterance) -> dict[str, Any]:
         {
             "name": name,
             "scores": row["scores"].get(name, {}),
-            "words": _marked(row["reference"], row["hypotheses"][name])
-            if name in row["hypotheses"]
-            else None,
+            "words": _marked(row["reference"], row["hypotheses"][name]) if name in row["hypotheses"] else None,
             "player": _player(utterance.audio[name]) if name in utterance.audio else None,
         }
         for name in dict.fromkeys([*row["hypotheses"], *utterance.audio, *row["scores"]])

@@ -94,9 +94,7 @@ class Scoreboard:
         found = self._measure(reference, hypotheses or {}, audio or {})
         row = {"id": id, "reference": reference, "hypotheses": dict(hypotheses or {})}
         row |= {"stop_reason": stop_reason} if stop_reason else {}
-        return row | {
-            "statistics": [(system, name, list(map(float, values))) for system, name, values in found]
-        }
+        return row | {"statistics": [(system, name, list(map(float, values))) for system, name, values in found]}
 
     def record(self, measured: Mapping[str, Any], audio: Mapping[str, Audio] | None = None) -> None:
         """Counts a measured utterance, or a rejected one: an id, an origin and a reason."""
@@ -132,9 +130,7 @@ class Scoreboard:
                 system: {name: self._result(system, name) for name in self._metrics if name in names}
                 for system, names in self._statistics.items()
             },
-            "metrics": {
-                name: {"label": m.label, "signature": m.signature} for name, m in self._metrics.items()
-            },
+            "metrics": {name: {"label": m.label, "signature": m.signature} for name, m in self._metrics.items()},
             "normaliser": self._normaliser,
             "bootstrap": {"resamples": scoring.RESAMPLES, "seed": self._seed},
             "stop_reasons": dict(self._stop_reasons.most_common()),

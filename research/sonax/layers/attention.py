@@ -47,20 +47,14 @@ class Partial(NamedTuple):
     def merge(self, other: "Partial") -> "Partial":
         top = jnp.maximum(self.top, other.top)
         mine, theirs = jnp.exp(self.top - top), jnp.exp(other.top - top)
-        return Partial(
-            top, mine * self.total + theirs * other.total, mine * self.mixed + theirs * other.mixed
-        )
+        return Partial(top, mine * self.total + theirs * other.total, mine * self.mixed + theirs * other.mixed)
 
     def result(self) -> jax.Array:
         return self.mixed * ((self.top > MASKED) / self.total)
 
 
 def attend(
-    q_BHTd: jax.Array,
-    k_BHSd: jax.Array,
-    v_BHSd: jax.Array,
-    view: View | None,
-    bias_HTS: jax.Array | None = None,
+    q_BHTd: jax.Array, k_BHSd: jax.Array, v_BHSd: jax.Array, view: View | None, bias_HTS: jax.Array | None = None
 ) -> jax.Array:
     """Queries arrive scaled. Without a view all keys are seen; a query that sees none gives zero."""
     (batch, heads, steps, _), slots = q_BHTd.shape, k_BHSd.shape[2]
@@ -85,9 +79,7 @@ def attend(
         mask, bias = None if mask_BTS is None else mask_BTS[row], None if bias_HTS is None else bias_HTS[head]
         return _partial(q_BHTd[row, head], k_BHSd[row, head], v_BHSd[row, head], mask, bias).result()
 
-    return (
-        jax.lax.map(one_head, jnp.arange(batch * heads)).reshape(batch, heads, steps, -1).astype(v_BHSd.dtype)
-    )
+    return jax.lax.map(one_head, jnp.arange(batch * heads)).reshape(batch, heads, steps, -1).astype(v_BHSd.dtype)
 
 
 def _all_at_once(
@@ -103,8 +95,7 @@ def _filled_blocks(q_BH1d: jax.Array, k_BHSd: jax.Array, v_BHSd: jax.Array, view
 
     def add(number: jax.Array, so_far: Partial) -> Partial:
         k, v, mask = (
-            jax.lax.dynamic_slice_in_dim(x, number * BLOCK, BLOCK, axis=2)
-            for x in (k_BHSd, v_BHSd, mask_B1S1)
+            jax.lax.dynamic_slice_in_dim(x, number * BLOCK, BLOCK, axis=2) for x in (k_BHSd, v_BHSd, mask_B1S1)
         )
         return so_far.merge(_partial(q_BH1d, k, v, mask.mT, None))
 
@@ -117,9 +108,7 @@ def _filled_blocks(q_BH1d: jax.Array, k_BHSd: jax.Array, v_BHSd: jax.Array, view
     )
 
 
-def _partial(
-    q: jax.Array, k: jax.Array, v: jax.Array, mask: jax.Array | None, bias: jax.Array | None
-) -> Partial:
+def _partial(q: jax.Array, k: jax.Array, v: jax.Array, mask: jax.Array | None, bias: jax.Array | None) -> Partial:
     scores = jnp.einsum("...td,...sd->...ts", q, k, preferred_element_type=jnp.float32)
     if bias is not None:
         scores += bias
@@ -127,6 +116,4 @@ def _partial(
         scores = jnp.where(mask, scores, MASKED)
     top = jax.lax.stop_gradient(scores).max(-1, keepdims=True)
     odds = jnp.exp(scores - top)
-    return Partial(
-        top, odds.sum(-1, keepdims=True), jnp.einsum("...ts,...sd->...td", odds.astype(v.dtype), v)
-    )
+    return Partial(top, odds.sum(-1, keepdims=True), jnp.einsum("...ts,...sd->...td", odds.astype(v.dtype), v))

@@ -17,6 +17,10 @@ class Cache(NamedTuple):
     slots: Span
     written_B: jax.Array
 
+    def slots_after(self, span: Span) -> Span:
+        """What the slots will hold once these steps are written."""
+        return Span(*(write(old, new, self.written_B, axis=1) for old, new in zip(self.slots, span, strict=True)))
+
 
 def write(ring: jax.Array, new: jax.Array, written_B: jax.Array, axis: int) -> jax.Array:
     """Puts `new` in the slots after the `written_B` first ones. All rows advance together."""

@@ -13,9 +13,7 @@ from sonax.layers.weights import weight
 class Conv(nnx.Module):
     """Pads nothing: the caller adds `context` steps, in whatever way its model calls for."""
 
-    def __init__(
-        self, inputs: int, outputs: int, size: int, *, stride: int = 1, dilation: int = 1, bias: bool = True
-    ):
+    def __init__(self, inputs: int, outputs: int, size: int, *, stride: int = 1, dilation: int = 1, bias: bool = True):
         self.stride, self.dilation, self.inputs = stride, dilation, inputs
         self.context = (size - 1) * dilation + 1 - stride
         self.kernel = weight(size, inputs, outputs, std=(size * inputs) ** -0.5)

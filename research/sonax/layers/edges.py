@@ -40,9 +40,7 @@ class Tape:
         framed = x_BTC.reshape(len(self._live_F), -1, channels)
         x_BTC = jnp.where(self._live_F[:, None, None], framed, 0).reshape(x_BTC.shape)
         tail_BTC = self._old[start : start + context * channels].reshape(1, context, channels)
-        wide_BTC = jax.lax.dynamic_update_slice(
-            jnp.pad(x_BTC, ((0, 0), (context, 0), (0, 0))), tail_BTC, (0, 0, 0)
-        )
+        wide_BTC = jax.lax.dynamic_update_slice(jnp.pad(x_BTC, ((0, 0), (context, 0), (0, 0))), tail_BTC, (0, 0, 0))
         self._new.append(wide_BTC[:, -context:].ravel())
         return wide_BTC
 

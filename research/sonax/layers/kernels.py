@@ -21,9 +21,7 @@ Plain = Callable[[jax.Array, jax.Array, jax.Array, View], jax.Array]
 _TILE = 128
 
 
-def flash(
-    q_BHTd: jax.Array, k_BHTd: jax.Array, v_BHTd: jax.Array, view: View, *, otherwise: Plain
-) -> jax.Array:
+def flash(q_BHTd: jax.Array, k_BHTd: jax.Array, v_BHTd: jax.Array, view: View, *, otherwise: Plain) -> jax.Array:
     """Self-attention over packed rows that never holds the scores."""
 
     def on_shards(kernel: Callable[..., jax.Array]) -> Callable[..., jax.Array]:
@@ -31,9 +29,7 @@ def flash(
         if jax.sharding.get_abstract_mesh().empty:
             return run
         heads = PartitionSpec(*sharding.ROWS, "tensor")
-        return jax.shard_map(
-            run, in_specs=(heads, heads, heads, sharding.ROWS), out_specs=heads, check_vma=False
-        )
+        return jax.shard_map(run, in_specs=(heads, heads, heads, sharding.ROWS), out_specs=heads, check_vma=False)
 
     arguments = (q_BHTd, k_BHTd, v_BHTd, view.queries.segments_BT)
     return jax.lax.platform_dependent(
@@ -44,17 +40,15 @@ def flash(
     )
 
 
-def decode(
-    q_BH1d: jax.Array, k_BHSd: jax.Array, v_BHSd: jax.Array, view: View, *, otherwise: Plain
-) -> jax.Array:
+def decode(q_BH1d: jax.Array, k_BHSd: jax.Array, v_BHSd: jax.Array, view: View, *, otherwise: Plain) -> jax.Array:
     """One step against the filled part of a cache."""
     mask_BS = view.mask_BTS[:, 0]
     return jax.lax.platform_dependent(
         q_BH1d,
         k_BHSd,
         v_BHSd,
-        cuda=lambda *qkv: gpu_decode(*qkv, mask_BS, view.filled),
-        default=lambda *qkv: otherwise(*qkv, view),
+        cuda=lambda q, k, v: gpu_decode(q, k, v, mask_BS, view.filled),
+        default=lambda q, k, v: otherwise(q, k, v, view),
     )
 
 
@@ -63,9 +57,7 @@ def tiled(
 ) -> jax.Array:
     steps = q.shape[2]
     wide = (jnp.pad(x, ((0, 0), (0, 0), (0, -steps % _TILE), (0, 0))) for x in (q, k, v))
-    return kernel(*wide, jnp.pad(segments_BT, ((0, 0), (0, -steps % _TILE)), constant_values=-1))[
-        :, :, :steps
-    ]
+    return kernel(*wide, jnp.pad(segments_BT, ((0, 0), (0, -steps % _TILE)), constant_values=-1))[:, :, :steps]
 
 
 def tpu_flash(q: jax.Array, k: jax.Array, v: jax.Array, segments_BT: jax.Array, *, causal: bool) -> jax.Array:
@@ -75,9 +67,9 @@ def tpu_flash(q: jax.Array, k: jax.Array, v: jax.Array, segments_BT: jax.Array, 
 def gpu_flash(
     q: jax.Array, k: jax.Array, v: jax.Array, segments_BT: jax.Array, *, causal: bool, interpret: bool = False
 ) -> jax.Array:
-    return gpu.mha(
-        *(x.swapaxes(1, 2) for x in (q, k, v)), segments_BT, causal=causal, interpret=interpret
-    ).swapaxes(1, 2)
+    return gpu.mha(*(x.swapaxes(1, 2) for x in (q, k, v)), segments_BT, causal=causal, interpret=interpret).swapaxes(
+        1, 2
+    )
 
 
 def gpu_decode(
@@ -97,13 +89,9 @@ def gpu_decode(
     ) -> None:
         def add(number: jax.Array, so_far: Partial) -> Partial:
             block = pl.ds(number * BLOCK, BLOCK)
-            scores_S = jnp.where(
-                mask_S[block] > 0, (k_Sd[block, :].astype(jnp.float32) * q_1d[...]).sum(1), MASKED
-            )
+            scores_S = jnp.where(mask_S[block] > 0, (k_Sd[block, :].astype(jnp.float32) * q_1d[...]).sum(1), MASKED)
             odds_S = jnp.exp(scores_S - scores_S.max())
-            return so_far.merge(
-                Partial(scores_S.max(), odds_S.sum(), (odds_S[:, None] * v_Sd[block, :]).sum(0))
-            )
+            return so_far.merge(Partial(scores_S.max(), odds_S.sum(), (odds_S[:, None] * v_Sd[block, :]).sum(0)))
 
         nothing = Partial(jnp.float32(MASKED), jnp.float32(0), jnp.zeros(width))
         out_1d[...] = jax.lax.fori_loop(0, blocks_1[0], add, nothing).result()[None].astype(out_1d.dtype)

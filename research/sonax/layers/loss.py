@@ -65,11 +65,7 @@ def _forward(
     inputs = (blocked(x_BTD), blocked(targets_BT), blocked(weights_BT.astype(jnp.float32)))
     (loss, table_slope, bias_slope), x_slope = jax.lax.scan(block, zeros, inputs)
     x_slope = x_slope.swapaxes(0, 1).reshape(batch, -1, width)[:, :steps]
-    return loss, (
-        x_slope.astype(x_BTD.dtype),
-        table_slope.astype(table_DV.dtype),
-        bias_slope.astype(bias_V.dtype),
-    )
+    return loss, (x_slope.astype(x_BTD.dtype), table_slope.astype(table_DV.dtype), bias_slope.astype(bias_V.dtype))
 
 
 def _backward(_: float, slopes: Gradients, scale: jax.Array) -> tuple[jax.Array | None, ...]:

@@ -22,11 +22,7 @@ class Int8(NamedTuple):
 
     def project(self, x_ND: jax.Array) -> jax.Array:
         values_ND, scales_N1 = _rounded(x_ND, axis=1)
-        return (
-            jnp.matmul(values_ND, self.values_DF, preferred_element_type=jnp.int32)
-            * scales_N1
-            * self.scales_1F
-        )
+        return jnp.matmul(values_ND, self.values_DF, preferred_element_type=jnp.int32) * scales_N1 * self.scales_1F
 
 
 def _rounded(x: Any, axis: int) -> tuple[Any, Any]:

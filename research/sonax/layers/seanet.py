@@ -40,9 +40,7 @@ class Seanet(nnx.Module):
         lstm = [Lstm(deepest, config.lstm_layers)] if config.lstm_layers else []
 
         def residuals(channels: int) -> list[nnx.Module]:
-            return [
-                Residual(config, channels, config.dilation_growth**i) for i in range(config.residual_layers)
-            ]
+            return [Residual(config, channels, config.dilation_growth**i) for i in range(config.residual_layers)]
 
         layers: list[nnx.Module]
         if decoder:

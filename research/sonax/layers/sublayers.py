@@ -23,6 +23,10 @@ class Memory(NamedTuple):
     segments_BS: jax.Array | None
     layers: tuple[kv.KeysAndValues, ...] | None = None
 
+    @property
+    def real_BS(self) -> jax.Array:
+        return jnp.ones(self.states_BSD.shape[:2], bool) if self.segments_BS is None else self.segments_BS > 0
+
 
 class Pass(NamedTuple):
     """What all layers of one call share."""
@@ -74,9 +78,7 @@ class CrossAttention(nnx.Module):
         q = _split_heads(q_BTD.reshape(rows, -1, q_BTD.shape[-1]), self.config.heads, 1)[0]
         absorbed = memory.layers is not None and heard > _LONG_MEMORY
         if memory.segments_BS is not None:
-            queries = Span(
-                *(jnp.tile(part.reshape(rows, -1), self.config.heads if absorbed else 1) for part in span)
-            )
+            queries = Span(*(jnp.tile(part.reshape(rows, -1), self.config.heads if absorbed else 1) for part in span))
             view = View(queries, Span(memory.segments_BS, memory.segments_BS))
         k, v = memory.layers[number] if memory.layers else self._project(memory.states_BSD)
         attended = self._absorbed(q, k, v, memory.states_BSD, view) if absorbed else attend(q, k, v, view)
@@ -94,22 +96,15 @@ class CrossAttention(nnx.Module):
         return k, v
 
     def _absorbed(
-        self,
-        q_BHTd: jax.Array,
-        keys_HdD: jax.Array,
-        values_HDd: jax.Array,
-        states_BSD: jax.Array,
-        view: View | None,
+        self, q_BHTd: jax.Array, keys_HdD: jax.Array, values_HDd: jax.Array, states_BSD: jax.Array, view: View | None
     ) -> jax.Array:
         """Projects the few queries and results instead of the many states.
 
         Every layer then reads the same states rather than keys and values of its own, and none are
         computed. A key bias shifts all of a query's scores alike, so it drops out.
         """
-        q_BHTD, states_B1SD = (
-            jnp.einsum("bhtd,hdx->bhtx", q_BHTd, keys_HdD),
-            states_BSD[:, None].astype(q_BHTd.dtype),
-        )
+        q_BHTD = jnp.einsum("bhtd,hdx->bhtx", q_BHTd, keys_HdD)
+        states_B1SD = states_BSD[:, None].astype(q_BHTd.dtype)
         mixed = attend(q_BHTD.reshape(len(q_BHTD), 1, -1, q_BHTD.shape[-1]), states_B1SD, states_B1SD, view)
         y_BHTd = jnp.einsum("bhtx,hxd->bhtd", mixed.reshape(q_BHTD.shape), values_HDd)
         if self.kv.bias is None:

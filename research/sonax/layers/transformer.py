@@ -19,12 +19,8 @@ class Stack(nnx.Module):
     def __init__(self, config: StackConfig, *, causal: bool = False, cross: bool = False):
         self.config, self.causal = config, causal
         tables = {"none": 0, "shared": 1, "per_layer": config.layers}[config.relative_bias]
-        self.biases = nnx.List(
-            [
-                RelativeBias(config.heads, config.relative_buckets, config.relative_distance)
-                for _ in range(tables)
-            ]
-        )
+        sizes = (config.heads, config.relative_buckets, config.relative_distance)
+        self.biases = nnx.List([RelativeBias(*sizes) for _ in range(tables)])
         self.layers = nnx.List([Block(config, cross) for _ in range(config.layers)])
         self.norm = config.make_norm() if config.final_norm else None
 
@@ -44,25 +40,19 @@ class Stack(nnx.Module):
         """
         config, view, turn = self.config, None, None
         if span is not None:
-            slots = keys or span
-            if cache is not None:
-                slots = Span(
-                    *(kv.write(*pair, cache.written_B, 1) for pair in zip(cache.slots, span, strict=True))
-                )
+            slots = (keys or span) if cache is None else cache.slots_after(span)
             filled = None if cache is None else cache.written_B[0] + x_BTD.shape[1]
             view = View(span, slots, self.causal, config.window, filled, config.kernel)
-            turn = (
-                rotation(span.positions_BT, config.per_head, config.rope_base) if config.rope_base else None
-            )
-        shared = Pass(view, turn, cache and cache.written_B, drop)
-        biases = [table(x_BTD.shape[1]) for table in self.biases] or [None]
+            if config.rope_base:
+                turn = rotation(span.positions_BT, config.per_head, config.rope_base)
+        shared = Pass(view, turn, cache.written_B if cache else None, drop)
+        biases: list[jax.Array | None] = [table(x_BTD.shape[1]) for table in self.biases] or [None]
 
         x_BTD, rings = drop(x_BTD.astype(jnp.float32), config.dropout), []
         for number, layer in enumerate(self.layers):
             run = functools.partial(layer, shared=shared, memory=memory, number=number)
-            x_BTD, ring = (jax.checkpoint(run) if config.remat else run)(
-                x_BTD, biases[number % len(biases)], cache and cache.layers[number]
-            )
+            run = jax.checkpoint(run) if config.remat else run  # type: ignore[assignment]
+            x_BTD, ring = run(x_BTD, biases[number % len(biases)], cache.layers[number] if cache else None)
             rings.append(ring)
         if cache is not None:
             cache = kv.Cache(tuple(rings), slots, cache.written_B + x_BTD.shape[1])
@@ -77,7 +67,9 @@ class Stack(nnx.Module):
 
     def remember(self, memory: Memory) -> Memory:
         """Readies a memory for decoding, once."""
-        return memory._replace(layers=tuple(layer.cross.remember(memory.states_BSD) for layer in self.layers))
+        return memory._replace(
+            layers=tuple(layer.cross.remember(memory.states_BSD) for layer in self.layers if layer.cross)
+        )
 
 
 class Block(nnx.Module):

@@ -58,7 +58,7 @@ class Utterance:
 
     @property
     def fits(self) -> bool:
-        return 0 < np.count_nonzero(self.states_N) <= len(self.x_TD)
+        return 0 < int(np.count_nonzero(self.states_N)) <= len(self.x_TD)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,9 +73,7 @@ class Aligner:
         states = list(map(_flat_start, utterances))
         for _ in range(_ROUNDS):
             aligner = cls._estimate(x_TD, np.concatenate(states), 1 + symbols * PARTS)
-            states = [
-                u.states_N[path] for u, path in zip(utterances, aligner._paths(utterances), strict=True)
-            ]
+            states = [u.states_N[path] for u, path in zip(utterances, aligner._paths(utterances), strict=True)]
         return aligner
 
     def durations(self, utterances: Sequence[Utterance]) -> list[np.ndarray]:
@@ -100,7 +98,7 @@ class Aligner:
         return x_TD @ (means_ND / variances_ND).T - 0.5 * (x_TD**2 @ (1 / variances_ND).T + constants_N)
 
     def _paths(self, utterances: Sequence[Utterance]) -> list[np.ndarray]:
-        paths = {}
+        paths: dict[int, np.ndarray] = {}
         for numbers in _batches(utterances):
             batch = [utterances[number] for number in numbers]
             pauses = [utterance.states_N == _SILENCE for utterance in batch]

@@ -65,9 +65,7 @@ def principal_points(vectors: Sequence[np.ndarray], counts_KV: np.ndarray, width
     """Values for `CodeVectors`: each quantizer's vectors on the axes along which the corpus varies most."""
     shares_KV = 0.8 * counts_KV / counts_KV.sum(1, keepdims=True) + 0.2 / counts_KV.shape[1]
     points = []
-    for book_KVD, share_KV in zip(
-        vectors, np.split(shares_KV, np.cumsum(list(map(len, vectors)))), strict=False
-    ):
+    for book_KVD, share_KV in zip(vectors, np.split(shares_KV, np.cumsum(list(map(len, vectors)))), strict=False):
         centred_KVD = book_KVD - np.einsum("kv,kvd->kd", share_KV, book_KVD)[:, None]
         weighted_ND = (centred_KVD * np.sqrt(share_KV)[..., None]).reshape(-1, book_KVD.shape[-1])
         variances, axes = np.linalg.eigh(weighted_ND.T @ weighted_ND)
@@ -109,9 +107,7 @@ class DepthHead(nnx.Module):
         earlier_BTE = jnp.zeros((*x_BTD.shape[:2], self.vectors.width))
         for k, share in enumerate(shares_K):
             stride = min(2 ** int(np.log2(shares_K.max() / share)), _THINNEST) if drop.active else 1
-            frame, earlier, codes = (
-                x[:, k % stride :: stride] for x in (frame_BTF, earlier_BTE, codes_BTK[..., k])
-            )
+            frame, earlier, codes = (x[:, k % stride :: stride] for x in (frame_BTF, earlier_BTE, codes_BTK[..., k]))
             weights = (codes < tables_KRV.shape[-1]) * share * stride
             total += cross_entropy(
                 self._query(frame, earlier, k, drop), tables_KRV[k], self.prior.get_value()[k], codes, weights
@@ -127,9 +123,7 @@ class DepthHead(nnx.Module):
             codes_B = pick(query_BR.astype(jnp.float32) @ tables_KRV[k] + self.prior.get_value()[k], k)
             return earlier_BE + self.vectors(codes_B, k), codes_B
 
-        return jax.lax.scan(
-            next_code, jnp.zeros((len(x_BD), self.vectors.width)), jnp.arange(len(tables_KRV))
-        )[1].T
+        return jax.lax.scan(next_code, jnp.zeros((len(x_BD), self.vectors.width)), jnp.arange(len(tables_KRV)))[1].T
 
     def _query(self, frame: jax.Array, earlier: jax.Array, k: int | jax.Array, drop: Dropout) -> jax.Array:
         x = gelu(frame + self.from_earlier(earlier) + self.from_codebook.get_value()[k])
@@ -138,8 +132,6 @@ class DepthHead(nnx.Module):
     def _tables(self) -> jax.Array:
         """Each code's vector, scaled to its codebook, above minus half its squared length."""
         points_KVR = self.vectors.points.get_value()
-        scaled_KVR = points_KVR / jnp.sqrt(
-            jnp.square(points_KVR.astype(jnp.float32)).mean((1, 2), keepdims=True)
-        )
+        scaled_KVR = points_KVR / jnp.sqrt(jnp.square(points_KVR.astype(jnp.float32)).mean((1, 2), keepdims=True))
         lengths_KV1 = -0.5 * jnp.square(scaled_KVR).sum(-1, keepdims=True) * scaled_KVR.shape[-1] ** -0.5
         return jnp.concatenate([scaled_KVR, lengths_KV1], axis=-1).mT.astype(points_KVR.dtype)

@@ -34,7 +34,7 @@ class CodecLmConfig:
     ends: bool = True
     sinusoids: bool = False
     project_text: bool = True
-    channels: int = 1
+    channels: Literal[1, 2] = 1
 
     @property
     def encoders(self) -> dict[str, EncoderConfig]:
@@ -68,9 +68,7 @@ class CodecLm(nnx.Module):
         self.head: DepthHead | DelayHead
         if config.head == "depth":
             vectors = CodeVectors(codes.spaces, codes.size, config.vector_width)
-            self.head = DepthHead(
-                vectors, width, config.head_hidden, config.input_dropout, config.decoder.dropout
-            )
+            self.head = DepthHead(vectors, width, config.head_hidden, config.input_dropout, config.decoder.dropout)
         else:
             self.head = DelayHead(len(self.delays), codes.size, width)
         self.voice = Linear(codes.width, width, std=0.02) if config.voices else None
@@ -93,15 +91,14 @@ class CodecLm(nnx.Module):
 
     def memory(self, words: Mapping[str, Words]) -> Memory | None:
         attended = [stream for name, stream in words.items() if name != "text" or self.timing is None]
-        return (
-            Memory(*(jnp.concatenate(parts, axis=1) for parts in zip(*attended, strict=True)))
-            if attended
-            else None
-        )
+        if not attended:
+            return None
+        states, segments = zip(*attended, strict=True)
+        return Memory(jnp.concatenate(states, axis=1), jnp.concatenate(segments, axis=1))
 
-    def timbre(self, voices: jax.Array) -> jax.Array:
+    def timbre(self, voices: jax.Array | None) -> jax.Array:
         """What a voice, the mean of its code vectors, adds to an input."""
-        return jnp.zeros(()) if self.voice is None else self.voice(voices)
+        return jnp.zeros(()) if self.voice is None or voices is None else self.voice(voices)
 
     def __call__(
         self,

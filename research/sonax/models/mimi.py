@@ -48,6 +48,8 @@ class State(NamedTuple):
 class Half(nnx.Module):
     """What the encoder and the decoder have in common."""
 
+    resampler_tail: int  # the values that resampling carries from one chunk to the next
+
     def __init__(self, config: MimiConfig, *, decoder: bool):
         self.config = config
         self.seanet = Seanet(config.seanet, decoder=decoder)
@@ -55,10 +57,7 @@ class Half(nnx.Module):
         widths = (config.codebook_width, config.stack.width)[:: 1 if decoder else -1]
         self.projections = nnx.List([Linear(*widths) for _ in config.spaces])
         self.quantizers = nnx.List(
-            [
-                Quantizer(count, config.codebook_size, config.codebook_width)
-                for count in config.spaces.values()
-            ]
+            [Quantizer(count, config.codebook_size, config.codebook_width) for count in config.spaces.values()]
         )
         # Dead frames between two clips: enough for the widest convolution at the lowest rate.
         reach = (config.seanet.kernel if decoder else config.seanet.last_kernel) - 1
@@ -96,9 +95,7 @@ class Encoder(Half):
         latent_BFD = self.downsample(jnp.concatenate([before_BFD, pairs_BFD[:, 1:]], axis=-1))
 
         parts = zip(self.projections, self.quantizers, strict=True)
-        codes_BFK = jnp.concatenate(
-            [quantizer.encode(project(latent_BFD)) for project, quantizer in parts], -1
-        )
+        codes_BFK = jnp.concatenate([quantizer.encode(project(latent_BFD)) for project, quantizer in parts], -1)
         return codes_BFK[0], State(tape.tails, cache)
 
 
@@ -112,9 +109,7 @@ class Decoder(Half):
         """Turns (frames, codebooks) codes into (frames, hop) samples."""
         tape = Tape(state.tails, frames.segments_BT[0] > 0)
         parts = zip(self.projections, self.quantizers, jnp.split(codes_FK[None], [1], axis=-1), strict=False)
-        latent_BFD = jnp.stack([project(quantizer.decode(codes)) for project, quantizer, codes in parts]).sum(
-            0
-        )
+        latent_BFD = jnp.stack([project(quantizer.decode(codes)) for project, quantizer, codes in parts]).sum(0)
 
         # A depthwise transposed convolution: each frame spreads over its own two steps and the next two.
         wide_BF1D, (own, later) = tape.extend(latent_BFD, 1, 1)[:, :, None], self.upsample.get_value()

@@ -20,9 +20,7 @@ class SpeechEncoderConfig(InputConfig):
     kernel: int = 5
     channels: int | None = None  # between the convolutions; the stack's width by default
     subsampler: Literal["gelu", "glu"] = "gelu"
-    hears_padding: bool = (
-        False  # every row is padded with silence to one length, and all of it is attended to
-    )
+    hears_padding: bool = False  # every row is padded with silence to one length, and all of it is attended to
 
     def __post_init__(self) -> None:
         if not self.strides or min(self.strides) < 1 or self.kernel % 2 == 0:
@@ -61,17 +59,10 @@ class Recogniser(nnx.Module):
 class SpeechEncoder(nnx.Module):
     def __init__(self, config: SpeechEncoderConfig, features: int):
         self.config = config
-        widths = [
-            features,
-            *[config.channels or config.stack.width] * (len(config.strides) - 1),
-            config.stack.width,
-        ]
+        widths = [features, *[config.channels or config.stack.width] * (len(config.strides) - 1), config.stack.width]
         doubling = 2 if config.subsampler == "glu" else 1
         self.subsample = nnx.List(
-            [
-                Conv(widths[i], doubling * widths[i + 1], config.kernel, stride=s)
-                for i, s in enumerate(config.strides)
-            ]
+            [Conv(widths[i], doubling * widths[i + 1], config.kernel, stride=s) for i, s in enumerate(config.strides)]
         )
         self.place = Placement(config)
         self.stack = Stack(config.stack)

@@ -36,9 +36,7 @@ class TextEncoder(nnx.Module):
         self.width, self.kernel, self.dropout = config.stack.width, config.kernel, config.stack.dropout
         self.embed = Embedding(config.vocabulary or vocabulary, self.width)
         self.norms = nnx.List([config.stack.make_norm() for _ in range(config.convolutions)])
-        self.convolutions = nnx.List(
-            [Linear(config.kernel * self.width, self.width, bias=True) for _ in self.norms]
-        )
+        self.convolutions = nnx.List([Linear(config.kernel * self.width, self.width, bias=True) for _ in self.norms])
         self.stack = Stack(config.stack)
 
     def __call__(self, ids_BS: jax.Array, segments_BS: jax.Array, drop: Dropout = NO_DROPOUT) -> jax.Array:

@@ -69,13 +69,9 @@ class TokenLm(nnx.Module):
         if self.head is not None:
             return self.head(x_BD).astype(jnp.float32)
         table_VD = self.embed.table.get_value()
-        return jnp.einsum(
-            "bd,vd->bv", x_BD.astype(table_VD.dtype), table_VD, preferred_element_type=jnp.float32
-        )
+        return jnp.einsum("bd,vd->bv", x_BD.astype(table_VD.dtype), table_VD, preferred_element_type=jnp.float32)
 
-    def loss(
-        self, x_BTD: jax.Array, targets_BT: jax.Array, mask_BT: jax.Array, smoothing: float = 0.0
-    ) -> jax.Array:
+    def loss(self, x_BTD: jax.Array, targets_BT: jax.Array, mask_BT: jax.Array, smoothing: float = 0.0) -> jax.Array:
         """The sum over the masked steps."""
         table_DV = self.embed.table.get_value().T if self.head is None else self.head.kernel.get_value()
         return cross_entropy(x_BTD, table_DV, jnp.zeros(table_DV.shape[1]), targets_BT, mask_BT, smoothing)

@@ -5,7 +5,6 @@ import functools
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import nnx
 
 from sonax.layers.attention import View, attend
@@ -35,9 +34,7 @@ class Vocos(nnx.Module):
     def __init__(self, config: VocosConfig):
         width = config.width
         self.embed = Conv(config.inputs, width, 7)
-        self.context = nnx.List(
-            [Resnet(width), Resnet(width), Attention(width), Resnet(width), Resnet(width)]
-        )
+        self.context = nnx.List([Resnet(width), Resnet(width), Attention(width), Resnet(width), Resnet(width)])
         self.context_norm = GroupNorm(width)
         self.norm = Norm(width, eps=_EPS)
         self.blocks = nnx.List([ConvNext(width, config.hidden) for _ in range(config.layers)])
@@ -53,7 +50,8 @@ class Vocos(nnx.Module):
         x_BTD = self.norm(self.context_norm(x_BTD, real_BT))
         for block in self.blocks:
             x_BTD += block(x_BTD, span)
-        return _inverse_stft(*jnp.split(self.spectrum(self.final_norm(x_BTD)), 2, axis=-1), real_BT)
+        log_magnitudes_BTF, phases_BTF = jnp.split(self.spectrum(self.final_norm(x_BTD)), 2, axis=-1)
+        return _inverse_stft(log_magnitudes_BTF, phases_BTF, real_BT)
 
 
 def _inverse_stft(log_magnitudes_BTF: jax.Array, phases_BTF: jax.Array, real_BT: jax.Array) -> jax.Array:
@@ -62,7 +60,7 @@ def _inverse_stft(log_magnitudes_BTF: jax.Array, phases_BTF: jax.Array, real_BT:
         jax.lax.complex(magnitudes_BTF * jnp.cos(phases_BTF), magnitudes_BTF * jnp.sin(phases_BTF))
     )
     batch, steps, size = frames_BTW.shape
-    hop, window_BTW = size // _OVERLAP, np.hanning(size + 1)[:-1] * real_BT[..., None]
+    hop, window_BTW = size // _OVERLAP, jnp.hanning(size + 1)[:-1] * real_BT[..., None]
 
     def overlap_add(x_BTW: jax.Array) -> jax.Array:
         parts = jnp.split(x_BTW, _OVERLAP, axis=-1)
@@ -80,16 +78,11 @@ class GroupNorm(nnx.Module):
         shares_B1T = (real_BT / real_BT.sum(1, keepdims=True))[:, None]
 
         def group_mean(values_BTD: jax.Array) -> jax.Array:
-            grouped = jnp.matmul(shares_B1T, values_BTD, precision="highest").reshape(
-                len(x_BTD), 1, _GROUPS, -1
-            )
+            grouped = jnp.matmul(shares_B1T, values_BTD, precision="highest").reshape(len(x_BTD), 1, _GROUPS, -1)
             return grouped.mean(-1).repeat(grouped.shape[-1], axis=-1)
 
         x_BTD -= group_mean(x_BTD)
-        return (
-            x_BTD * jax.lax.rsqrt(group_mean(x_BTD**2) + _EPS) * self.scale.get_value()
-            + self.bias.get_value()
-        )
+        return x_BTD * jax.lax.rsqrt(group_mean(x_BTD**2) + _EPS) * self.scale.get_value() + self.bias.get_value()
 
 
 class Resnet(nnx.Module):
@@ -125,6 +118,4 @@ class ConvNext(nnx.Module):
         self.gain = weight(width, mean=1.0)
 
     def __call__(self, x_BTD: jax.Array, span: Span) -> jax.Array:
-        return self.gain.get_value() * self.down(
-            gelu(self.up(self.norm(self.depthwise(x_BTD, span.segments_BT))))
-        )
+        return self.gain.get_value() * self.down(gelu(self.up(self.norm(self.depthwise(x_BTD, span.segments_BT)))))

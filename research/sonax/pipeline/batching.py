@@ -58,8 +58,6 @@ class BatchingConfig:
         if not self.speeds or not all(0.5 <= speed <= 2 for speed in self.speeds):
             raise InputError(f"speeds must be one or more factors from 0.5 to 2, got {list(self.speeds)}")
         if not 1 <= self.min_frames <= self.max_frames:
-            raise InputError(
-                f"need 1 <= min_frames <= max_frames, got {self.min_frames} and {self.max_frames}"
-            )
+            raise InputError(f"need 1 <= min_frames <= max_frames, got {self.min_frames} and {self.max_frames}")
         if self.pad_seconds is not None and (self.pad_seconds <= 0 or self.padding_to not in (None, -1)):
             raise InputError("pad_seconds must be positive, and cannot be combined with padding_to")

@@ -27,9 +27,7 @@ def boundaries(lengths_N: np.ndarray, frames_per_batch: int, most: int, row_mult
     counts_PP = cuts_P[None] - cuts_P[:, None]  # in the bucket from one cut (row) to another (column)
     longest_P = np.maximum(lengths_N[cuts_P - 1], 1)
     batches_PP, rows_PP = divide(np.maximum(counts_PP, 1), longest_P, frames_per_batch, row_multiple)
-    cost_PP = np.where(
-        counts_PP > 0, batches_PP * (rows_PP * longest_P + _STEP_COST * frames_per_batch), np.inf
-    )
+    cost_PP = np.where(counts_PP > 0, batches_PP * (rows_PP * longest_P + _STEP_COST * frames_per_batch), np.inf)
     np.fill_diagonal(cost_PP, 0)  # a bucket may go unused
 
     best_P, choices = cost_PP[0], []

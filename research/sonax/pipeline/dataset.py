@@ -71,9 +71,7 @@ def _reader(plan: Plan, gather: Gather, host: int, hosts: int) -> Callable[[int]
     if not 0 <= host < hosts:
         raise InputError(f"host must lie in [0, {hosts}), got {host}")
     if uneven := [shape[0] for shape in plan.shapes if shape[0] % hosts]:
-        raise InputError(
-            f"{hosts} hosts cannot share a batch of {uneven[0]} rows; plan with row_multiple={hosts}"
-        )
+        raise InputError(f"{hosts} hosts cannot share a batch of {uneven[0]} rows; plan with row_multiple={hosts}")
 
     def read(step: int) -> Arrays:
         batch = plan.batch(step)

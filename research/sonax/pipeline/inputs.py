@@ -75,16 +75,12 @@ class StoredAudio:
         return samples * self._config.rate // round(self._config.rate * speed)
 
 
-def open_inputs(
-    prepared: Prepared, config: FeatureConfig, pad_samples: int = 0
-) -> StoredAudio | StoredFeatures:
+def open_inputs(prepared: Prepared, config: FeatureConfig, pad_samples: int = 0) -> StoredAudio | StoredFeatures:
     if "audio" in prepared.lengths:
         return StoredAudio(prepared, config, pad_samples)
     if "features" in prepared.lengths:
         return StoredFeatures(prepared, config)
-    raise InputError(
-        f"{prepared.folder} holds neither audio nor features; prepare it with a speech-to-text recipe"
-    )
+    raise InputError(f"{prepared.folder} holds neither audio nor features; prepare it with a speech-to-text recipe")
 
 
 def fit_normaliser(

@@ -35,9 +35,7 @@ def deepspeech2(batch: dict[str, Any], flatten: bool) -> dict[str, Any]:
     tf = tensorflow()
     spectra_BFT = tf.transpose(batch["features"], [0, 2, 1])
     return {
-        "audio_spectrogram": tf.reshape(spectra_BFT, [tf.shape(spectra_BFT)[0], -1])
-        if flatten
-        else spectra_BFT,
+        "audio_spectrogram": tf.reshape(spectra_BFT, [tf.shape(spectra_BFT)[0], -1]) if flatten else spectra_BFT,
         "transcript_text": tf.RaggedTensor.from_tensor(batch["tokens"], batch["token_counts"]),
         "frames": batch["frames"],
         "example": batch["example"],

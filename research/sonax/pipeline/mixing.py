@@ -29,9 +29,7 @@ class Mixture:
         bounds = []
         for members, slots in zip(self._members, self._slots, strict=True):
             first, last = (_spread(len(members), slots, phase) for phase in (0, len(members) - 1))
-            bounds.append(
-                np.maximum(np.maximum.reduceat(lengths_NC[members], first), lengths_NC[members[last]])
-            )
+            bounds.append(np.maximum(np.maximum.reduceat(lengths_NC[members], first), lengths_NC[members[last]]))
         self.bounds_MC = np.concatenate(bounds)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:

@@ -55,9 +55,7 @@ def balance(
         loads_PC = loads(pack_N, lengths_NC, packs)
         members, starts_P, sizes_P = _members(pack_N[:count], packs)
         places_PK = (rng.integers(count, size=(packs, 1)) + tries) % np.maximum(sizes_P, 1)[:, None]
-        offers_PK = np.where(
-            sizes_P[:, None], members.take(starts_P[:, None] + places_PK, mode="clip"), nothing
-        )
+        offers_PK = np.where(sizes_P[:, None], members.take(starts_P[:, None] + places_PK, mode="clip"), nothing)
         offers_PK = np.pad(offers_PK, ((0, 0), (1, 0)), constant_values=nothing)
 
         order = np.argsort((loads_PC * weights_C * rng.normal(1, 0.01, (packs, 1))).max(1), kind="stable")
@@ -67,9 +65,7 @@ def balance(
         for column in range(columns):
             offered_PK = lengths_NC[offers_PK, column].astype(np.float32)
             moved_PKK = offered_PK[heavy, :, None] - offered_PK[light, None, :]
-            light_P, heavy_P = (
-                loads_PC[side, column, None, None].astype(np.float32) for side in (light, heavy)
-            )
+            light_P, heavy_P = (loads_PC[side, column, None, None].astype(np.float32) for side in (light, heavy))
             change_PKK += weights_C[column] ** 2 * moved_PKK * (light_P - heavy_P + moved_PKK)
             if column == 0:
                 change_PKK[(moved_PKK > capacity - light_P) | (moved_PKK < heavy_P - capacity)] = np.inf

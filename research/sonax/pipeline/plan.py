@@ -100,9 +100,7 @@ def bucketed(
     mixture = Mixture(lengths_NC, groups, alpha)
     order = np.argsort(mixture.bounds_MC[:, 0], kind="stable")
     padded_M = np.maximum(mixture.bounds_MC[order, 0], padding_to)
-    slots_by_bucket = np.split(
-        order, buckets.boundaries(padded_M, frames_per_batch, max_shapes, row_multiple)
-    )
+    slots_by_bucket = np.split(order, buckets.boundaries(padded_M, frames_per_batch, max_shapes, row_multiple))
 
     def lay_out(epoch: int) -> Epoch:
         rng = np.random.default_rng([seed, epoch])

@@ -68,9 +68,7 @@ class SpeechPipeline:
         self._padded_frames = features.frames(pad_samples)
         self._inputs = open_inputs(prepared, features, pad_samples)
         if isinstance(self._inputs, StoredFeatures) and (pad_samples or set(self._speeds) != {1}):
-            raise InputError(
-                f"speeds and pad_seconds need stored audio, but {prepared.folder} holds features"
-            )
+            raise InputError(f"speeds and pad_seconds need stored audio, but {prepared.folder} holds features")
 
         if tokens is not None and len(tokens) != len(prepared):
             raise ValueError(f"got tokens for {len(tokens)} of the {len(prepared)} prepared examples")
@@ -80,15 +78,11 @@ class SpeechPipeline:
         self._tags = self._language_tags(tokenizer) if batching.language_tags else {}
         self.plan = self._plan(counts_N + batching.language_tags, row_multiple)
 
-    def dataset(
-        self, *, start: int = 0, stop: int | None = None, host: int = 0, hosts: int = 1
-    ) -> tf.data.Dataset:
+    def dataset(self, *, start: int = 0, stop: int | None = None, host: int = 0, hosts: int = 1) -> tf.data.Dataset:
         """This host's rows of the batches from step `start` up to `stop`."""
         return self._stream(dataset, stop, start=start, host=host, hosts=hosts)
 
-    def numpy(
-        self, *, start: int = 0, stop: int | None = None, host: int = 0, hosts: int = 1
-    ) -> Iterator[Arrays]:
+    def numpy(self, *, start: int = 0, stop: int | None = None, host: int = 0, hosts: int = 1) -> Iterator[Arrays]:
         """`dataset` as NumPy arrays."""
         return self._stream(batches, stop, start=start, host=host, hosts=hosts)
 
@@ -185,11 +179,9 @@ class SpeechPipeline:
             batch["stored"][row, : len(stored)] = stored
             batch["mask"][row, : self._padded_frames or frames] = 1
             batch["tokens"][row, : len(tokens)] = tokens
-            batch["frames"][row], batch["token_counts"][row], batch["example"][row] = (
-                frames,
-                len(tokens),
-                example,
-            )
+            batch["frames"][row] = frames
+            batch["token_counts"][row] = len(tokens)
+            batch["example"][row] = example
             if self._specaugment:
                 rng = np.random.default_rng([self._seed, step, number, _MASK_STREAM])
                 spans, bands = self._specaugment.draw(rng, frames, self._width)

@@ -62,9 +62,7 @@ def import_weights(
         theirs, convert = names[ours]
         value = convert(*(np.asarray(tensors[name], np.float32) for name in theirs))
         if value.shape != slots[ours].shape:
-            raise InputError(
-                f"{theirs[0]}: got shape {value.shape}, but the config needs {slots[ours].shape}"
-            )
+            raise InputError(f"{theirs[0]}: got shape {value.shape}, but the config needs {slots[ours].shape}")
         return jax.device_put(value)
 
     with ThreadPoolExecutor(4) as pool:

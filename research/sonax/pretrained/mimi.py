@@ -76,9 +76,7 @@ def load(half: Half, tensors: Mapping[str, np.ndarray]) -> Weights:
         here, there = f"stack.layers.{number}", f"{side}_transformer.layers.{number}"
         names |= (
             maps.norm(f"{here}.attention.norm", f"{there}.input_layernorm")
-            | maps.fused(
-                f"{here}.attention.qkv", [f"{there}.self_attn.{p}_proj" for p in "qkv"], config.stack.heads
-            )
+            | maps.fused(f"{here}.attention.qkv", [f"{there}.self_attn.{p}_proj" for p in "qkv"], config.stack.heads)
             | maps.linear(f"{here}.attention.out", f"{there}.self_attn.o_proj")
             | maps.norm(f"{here}.mlp.norm", f"{there}.post_attention_layernorm")
             | maps.linear(f"{here}.mlp.up", f"{there}.mlp.fc1")

@@ -12,10 +12,7 @@ from sonax.pretrained.loader import Names, Source
 
 def linear(ours: str, theirs: str) -> Names:
     """Also serves kernel-1 convolutions."""
-    return {
-        f"{ours}.kernel": Source((f"{theirs}.weight",), _matrix),
-        f"{ours}.bias": Source((f"{theirs}.bias",)),
-    }
+    return {f"{ours}.kernel": Source((f"{theirs}.weight",), _matrix), f"{ours}.bias": Source((f"{theirs}.bias",))}
 
 
 def conv(ours: str, theirs: str) -> Names:
@@ -54,18 +51,11 @@ def fairseq_stack(ours: str, theirs: str, config: StackConfig, key_bias: bool = 
         here, there = f"{ours}.layers.{number}", f"{theirs}.layers.{number}"
         names |= (
             norm(f"{here}.attention.norm", f"{there}.self_attn_layer_norm")
-            | fused(
-                f"{here}.attention.qkv",
-                [f"{there}.self_attn.{p}_proj" for p in "qkv"],
-                config.heads,
-                key_bias,
-            )
+            | fused(f"{here}.attention.qkv", [f"{there}.self_attn.{p}_proj" for p in "qkv"], config.heads, key_bias)
             | linear(f"{here}.attention.out", f"{there}.self_attn.out_proj")
             | norm(f"{here}.cross.norm", f"{there}.encoder_attn_layer_norm")
             | linear(f"{here}.cross.q", f"{there}.encoder_attn.q_proj")
-            | fused(
-                f"{here}.cross.kv", [f"{there}.encoder_attn.{p}_proj" for p in "kv"], config.heads, key_bias
-            )
+            | fused(f"{here}.cross.kv", [f"{there}.encoder_attn.{p}_proj" for p in "kv"], config.heads, key_bias)
             | linear(f"{here}.cross.out", f"{there}.encoder_attn.out_proj")
             | norm(f"{here}.mlp.norm", f"{there}.final_layer_norm")
             | linear(f"{here}.mlp.up", f"{there}.fc1")

@@ -47,15 +47,9 @@ def resolve(config: EncoderConfig) -> EncoderConfig:
     return dataclasses.replace(found, pretrained=config.pretrained, frozen=config.frozen)
 
 
-def name_map(
-    config: EncoderConfig, tensors: Mapping[str, np.ndarray], ours: str = "", theirs: str = ""
-) -> Names:
+def name_map(config: EncoderConfig, tensors: Mapping[str, np.ndarray], ours: str = "", theirs: str = "") -> Names:
     assert config.stack is not None
-    table = (
-        f"{theirs}shared.weight"
-        if f"{theirs}shared.weight" in tensors
-        else f"{theirs}encoder.embed_tokens.weight"
-    )
+    table = f"{theirs}shared.weight" if f"{theirs}shared.weight" in tensors else f"{theirs}encoder.embed_tokens.weight"
     names = {f"{ours}embed.table": Source((table,))} | maps.norm(
         f"{ours}stack.norm", f"{theirs}encoder.final_layer_norm"
     )
@@ -69,9 +63,7 @@ def name_map(
                 )
             }
             | maps.norm(f"{here}.attention.norm", f"{attention}.layer_norm")
-            | maps.fused(
-                f"{here}.attention.qkv", [f"{attention}.SelfAttention.{p}" for p in "qkv"], config.stack.heads
-            )
+            | maps.fused(f"{here}.attention.qkv", [f"{attention}.SelfAttention.{p}" for p in "qkv"], config.stack.heads)
             | maps.linear(f"{here}.attention.out", f"{attention}.SelfAttention.o")
             | maps.norm(f"{here}.mlp.norm", f"{mlp}.layer_norm")
             | maps.linear(f"{here}.mlp.gate", f"{mlp}.DenseReluDense.wi_0")

@@ -93,9 +93,7 @@ def load(skeleton: MirrorCodec, stored: Mapping[str, np.ndarray]) -> Weights:
     for number, layer in enumerate(skeleton.decoder.context):
         here, there = f"decoder.context.{number}", f"backbone.pos_net.{number}"
         if isinstance(layer, Attention):
-            names |= maps.norm(f"{here}.norm", f"{there}.norm") | maps.linear(
-                f"{here}.out", f"{there}.proj_out"
-            )
+            names |= maps.norm(f"{here}.norm", f"{there}.norm") | maps.linear(f"{here}.out", f"{there}.proj_out")
             names |= maps.fused(f"{here}.qkv", [f"{there}.{part}" for part in "qkv"], heads=1)
         for i in () if isinstance(layer, Attention) else (0, 1):
             names |= maps.norm(f"{here}.norms.{i}", f"{there}.norm{i + 1}") | maps.conv(
@@ -105,10 +103,7 @@ def load(skeleton: MirrorCodec, stored: Mapping[str, np.ndarray]) -> Weights:
         here, there = f"decoder.blocks.{number}", f"backbone.convnext.{number}"
         names |= (
             {f"{here}.depthwise.taps": Source((f"{there}.dwconv.weight",), lambda taps: taps[:, 0].T)}
-            | {
-                f"{here}.depthwise.bias": Source((f"{there}.dwconv.bias",)),
-                f"{here}.gain": Source((f"{there}.gamma",)),
-            }
+            | {f"{here}.depthwise.bias": Source((f"{there}.dwconv.bias",)), f"{here}.gain": Source((f"{there}.gamma",))}
             | _adaptive_norm(f"{here}.norm", f"{there}.norm")
             | maps.linear(f"{here}.up", f"{there}.pwconv1")
             | maps.linear(f"{here}.down", f"{there}.pwconv2")

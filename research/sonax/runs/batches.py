@@ -23,9 +23,7 @@ def batches(
     config = recipes.parse(
         SpeechToTextRecipe, recipes.merge(prepared.index["recipe"], recipes.parse_overrides(overrides))
     )
-    normaliser = fit_normaliser(
-        config.normalise, prepared, prepared.split("train"), config.features, seed=seed
-    )
+    normaliser = fit_normaliser(config.normalise, prepared, prepared.split("train"), config.features, seed=seed)
     return SpeechPipeline(
         prepared,
         prepared.split(split),

@@ -13,32 +13,17 @@ from typing import NamedTuple
 
 from sonax import resources, runtime
 
-_PACKAGES = (
-    "jax",
-    "jaxlib",
-    "flax",
-    "optax",
-    "orbax-checkpoint",
-    "tensorflow-datasets",
-    "soundfile",
-    "tokenizers",
-)
+_PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "tensorflow-datasets", "soundfile", "tokenizers")
 _MODELS = {"kyutai/mimi": "the codec", "openai/whisper-base": "the default recogniser"}
 # Each runs in a process of its own, since a broken native library may take that down.
 _PROBES = {
-    "devices": (
-        "import jax; print(json.dumps([d.device_kind for d in jax.devices()]))",
-        "pip install -U jax flax",
-    ),
+    "devices": ("import jax; print(json.dumps([d.device_kind for d in jax.devices()]))", "pip install -U jax flax"),
     "flax": (
         "import flax.nnx, optax, orbax.checkpoint; print(json.dumps('imports'))",
         "pip install -U jax flax optax orbax-checkpoint",
     ),
     "tensorflow": ("import tensorflow as tf; print(json.dumps(tf.__version__))", "pip install -U tensorflow"),
-    "libsndfile": (
-        "import soundfile as s; print(json.dumps(s.__libsndfile_version__))",
-        "pip install -U soundfile",
-    ),
+    "libsndfile": ("import soundfile as s; print(json.dumps(s.__libsndfile_version__))", "pip install -U soundfile"),
 }
 
 
@@ -62,18 +47,14 @@ def examine() -> Iterator[Finding]:
         if probe.returncode:
             cause = (probe.stderr.strip().splitlines() or [f"exit status {probe.returncode}"])[-1]
             yield Finding(
-                what,
-                cause,
-                "unset JAX_PLATFORMS, or install that backend" if "JAX_PLATFORMS" in cause else fix,
+                what, cause, "unset JAX_PLATFORMS, or install that backend" if "JAX_PLATFORMS" in cause else fix
             )
         elif (
             (found := json.loads(probe.stdout.splitlines()[-1])) == ["cpu"]
             and shutil.which("nvidia-smi")
             and "JAX_PLATFORMS" not in os.environ
         ):
-            yield Finding(
-                what, "only the CPU, though NVIDIA's driver is installed", 'pip install -U "jax[cuda12]"'
-            )
+            yield Finding(what, "only the CPU, though NVIDIA's driver is installed", 'pip install -U "jax[cuda12]"')
         else:
             yield Finding(what, f"{len(found)} x {found[0]}" if isinstance(found, list) else found)
     yield _cache(runtime.cache_folder())

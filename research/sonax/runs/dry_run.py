@@ -47,8 +47,7 @@ def rehearse(
         examples = np.tile(examples, 4)
     plan, hosts = job.train.plan, sharding.row_shards(mesh)
     largest = max(
-        range(min(plan.steps_per_epoch, 1000)),
-        key=lambda step: len(plan.batch(step).rows) * plan.batch(step).shape[0],
+        range(min(plan.steps_per_epoch, 1000)), key=lambda step: len(plan.batch(step).rows) * plan.batch(step).shape[0]
     )
     share = next(job.train.numpy(start=largest, stop=largest + 1, host=0, hosts=hosts))
     share[STOP] = np.zeros(len(next(iter(share.values()))), bool)
@@ -74,9 +73,7 @@ def dry_run(
     flops, mesh = stepper.model_flops(batch), bundle.recipe["train"]["mesh"]
     state = _bytes_per_device(stepper.abstract_state)
     gradients = _bytes_per_device(stepper.abstract_state["weights"])
-    activations = (
-        stepper.activation_bytes(batch) / bundle.recipe["train"]["accumulate"] / (devices / mesh["tensor"])
-    )
+    activations = stepper.activation_bytes(batch) / bundle.recipe["train"]["accumulate"] / (devices / mesh["tensor"])
     found = {
         "parameters": sum(math.prod(slot.shape) for slot in shapes(job.skeleton).values()),
         "devices": devices,
@@ -107,7 +104,4 @@ def _slice(name: str) -> tuple[Chip, int]:
 
 
 def _bytes_per_device(tree: Any) -> int:
-    return sum(
-        math.prod(leaf.sharding.shard_shape(leaf.shape)) * leaf.dtype.itemsize
-        for leaf in jax.tree.leaves(tree)
-    )
+    return sum(math.prod(leaf.sharding.shard_shape(leaf.shape)) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))

@@ -20,13 +20,7 @@ _DTYPES = ("float32", "float16", "bfloat16")
 
 
 def export(
-    run: PathLike,
-    out: PathLike,
-    *,
-    dtype: str = "float32",
-    average: int = 1,
-    best: bool = False,
-    force: bool = False,
+    run: PathLike, out: PathLike, *, dtype: str = "float32", average: int = 1, best: bool = False, force: bool = False
 ) -> Path:
     """Writes weights, recipe, tokenizers and a model card.
 
@@ -57,9 +51,7 @@ def _chosen_weights(run: Path, average: int, best: bool) -> dict[str, np.ndarray
 
     steps = manager.saved_steps(run / CHECKPOINTS)
     if best:
-        losses = {
-            row["step"]: row["dev_loss"] for row in read_metrics(run) if row.get("dev_loss") is not None
-        }
+        losses = {row["step"]: row["dev_loss"] for row in read_metrics(run) if row.get("dev_loss") is not None}
         steps = sorted(losses.keys() & steps, key=losses.__getitem__, reverse=True)
     if not 1 <= average <= len(steps):
         raise InputError(
@@ -80,9 +72,7 @@ def _card(name: str, bundle: Bundle) -> str:
     use = 'transcribe("clip.wav").text' if hears else 'generate("Hello.").save("hello.wav")'
     parameters = sum(math.prod(value.shape) for value in bundle.weights.values())
     described = {"speakers": speakers} if (speakers := list(bundle.facts.get("speakers", ()))) else {}
-    listing = yaml.safe_dump(
-        described | bundle.recipe, sort_keys=False, default_flow_style=None, allow_unicode=True
-    )
+    listing = yaml.safe_dump(described | bundle.recipe, sort_keys=False, default_flow_style=None, allow_unicode=True)
     indented = "".join(f"    {line}\n" for line in listing.splitlines())
     return (
         f"---\nlibrary_name: sonax\npipeline_tag: {tag}\n---\n\n"

@@ -15,11 +15,7 @@ from sonax.runs import folders
 
 
 def to_fairseq(
-    sources: Sequence[PathLike],
-    out: PathLike,
-    overrides: recipes.Overrides = (),
-    *,
-    dev: Sequence[PathLike] = (),
+    sources: Sequence[PathLike], out: PathLike, overrides: recipes.Overrides = (), *, dev: Sequence[PathLike] = ()
 ) -> dict[str, SplitReport]:
     """Overrides set the fields of `FairseqOptions`, and under `data` how a dev split is held out."""
     changes = recipes.merge({"text": {"kind": "sentencepiece"}}, recipes.parse_overrides(overrides))
@@ -38,13 +34,9 @@ def to_fairseq(
 def recipe_changes(path: Path) -> recipes.Tree:
     """What a fairseq `config.yaml` says of vocabulary, normalisation, augmentation and sampling."""
     config = read_config(path)
-    transforms, masks = (
-        config.transforms_for("train"),
-        dataclasses.asdict(config.specaugment) if config.specaugment else {},
-    )
-    if masks.pop("time_warp_W", 0) or not (
-        config.utterance_cmvn.norm_means and config.utterance_cmvn.norm_vars
-    ):
+    transforms = config.transforms_for("train")
+    masks = dataclasses.asdict(config.specaugment) if config.specaugment else {}
+    if masks.pop("time_warp_W", 0) or not (config.utterance_cmvn.norm_means and config.utterance_cmvn.norm_vars):
         raise InputError(f"{path}: recipes support neither time warping nor partial CMVN")
     changes: recipes.Tree = {
         "store": "features",

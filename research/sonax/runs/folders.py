@@ -14,9 +14,7 @@ from sonax.files import PathLike
 
 def local(path: PathLike) -> Path:
     if re.match(r"\w+://", str(path)):
-        raise InputError(
-            f"{path}: mount the bucket on every host, with gcsfuse for instance, and give that path"
-        )
+        raise InputError(f"{path}: mount the bucket on every host, with gcsfuse for instance, and give that path")
     return Path(path).expanduser()
 
 

@@ -38,9 +38,7 @@ def load(model: PathLike = STARTER, *, precision: str = "float32") -> Any:
 
 def model_folder(model: PathLike) -> Path:
     return (
-        resources.DATA / STARTER
-        if str(model) == STARTER and not Path(model, DESCRIPTION).exists()
-        else locate(model)
+        resources.DATA / STARTER if str(model) == STARTER and not Path(model, DESCRIPTION).exists() else locate(model)
     )
 
 

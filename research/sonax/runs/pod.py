@@ -16,9 +16,7 @@ from sonax.hosts import HEARTBEAT_SECONDS
 STOPPED = 75  # EX_TEMPFAIL: the job saved its state, and may be run again
 
 
-def gcloud_command(
-    arguments: Sequence[str], tpu: str, zone: str, project: str | None, program: str
-) -> list[str]:
+def gcloud_command(arguments: Sequence[str], tpu: str, zone: str, project: str | None, program: str) -> list[str]:
     remote = f"SONAX_CLUSTER=auto {shlex.join([program, *arguments])}"
     where = [f"--zone={zone}", *([f"--project={project}"] if project else [])]
     return ["gcloud", "compute", "tpus", "tpu-vm", "ssh", tpu, *where, "--worker=all", f"--command={remote}"]
@@ -54,8 +52,13 @@ def run_locally(arguments: Sequence[str], environments: Sequence[dict[str, str]]
         subprocess.Popen(command, env=os.environ | added | {"PYTHONPATH": path}, process_group=0)
         for added in environments
     ]
+
+    def pass_on(*_: object) -> None:
+        for worker in workers:
+            worker.terminate()
+
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: [worker.terminate() for worker in workers])
+        signal.signal(number, pass_on)
     try:
         while not (status := next(filter(None, (worker.poll() for worker in workers)), 0)):
             if all(worker.returncode == 0 for worker in workers):

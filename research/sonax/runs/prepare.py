@@ -40,16 +40,13 @@ def prepare(
     hosts.connect()
     runtime.use_compile_cache()
     survey = Survey(_several(source), _several(dev), task.config.data)
-    written = recipes.plain(task.config)
-    request = {"sources": survey.names, "recipe": {name: written[name] for name in ("task", *task.PREPARED)}}
+    request = {"sources": survey.names, "recipe": {name: task.written[name] for name in ("task", *task.PREPARED)}}
 
     with folders.claim(folder, _REQUEST, "prepared folder"):
         with hosts.together() as leading:
             if (folder / _REQUEST).exists():
                 if changes := recipes.differences(json.loads((folder / _REQUEST).read_bytes()), request):
-                    raise InputError(
-                        f"{folder} holds other data ({recipes.describe(changes)}); choose another --out"
-                    )
+                    raise InputError(f"{folder} holds other data ({recipes.describe(changes)}); choose another --out")
             elif leading:
                 files.write_json(folder / _REQUEST, request)
         encode, tokenizers, facts = task.preparer(survey, folder)
@@ -59,17 +56,13 @@ def prepare(
                 (folder / store.INDEX).unlink(missing_ok=True)
         settings = json.dumps([request["recipe"], fingerprints, facts])
         with hosts.together():
-            shards = write_shards(
-                survey, folder, encode, settings=settings, max_seconds=task.config.data.max_seconds
-            )
+            shards = write_shards(survey, folder, encode, settings=settings, max_seconds=task.config.data.max_seconds)
         with hosts.together() as leading:
             if leading:
                 _list_rejected(folder, shards, survey)
                 for name, tokenizer in tokenizers.items():
                     tokenizer.save(folder / name)
-                store.write_index(
-                    folder, shards, recipe=request["recipe"], tokenizers=fingerprints, facts=facts
-                )
+                store.write_index(folder, shards, recipe=request["recipe"], tokenizers=fingerprints, facts=facts)
                 _report(task, survey, folder, shards)
     return folder
 
@@ -104,19 +97,13 @@ def _report(task: Task, survey: Survey, folder: Path, shards: int) -> None:
         samples,
         _planned(task, store.Prepared(folder)),
     )
-    log.info(
-        f"Prepared {found['clips']} clips, {60 * found['hours']:.1f} minutes. Report: {folder / 'report.html'}"
-    )
+    log.info(f"Prepared {found['clips']} clips, {60 * found['hours']:.1f} minutes. Report: {folder / 'report.html'}")
 
 
 def _planned(task: Task, data: store.Prepared) -> recipes.Tree:
     try:
         plan = task.feed(
-            task.untrained(data),
-            data,
-            data.split("train"),
-            train=True,
-            row_multiple=task.config.train.rows_for(1),
+            task.untrained(data), data, data.split("train"), train=True, row_multiple=task.config.train.rows_for(1)
         ).plan
     except InputError as error:
         log.info(f"The report has no batch plan: {error}")

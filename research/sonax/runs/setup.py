@@ -22,27 +22,22 @@ from sonax.training.job import Job
 def compose(config: PathLike, overrides: recipes.Overrides, data: Prepared, init: Bundle | None) -> Task[Any]:
     """The recipe, then what the data has settled, then what `init` has, then the overrides."""
     recipe, changes = read_request(config, overrides)
-    asked, prepared = (
-        tasks.task_for(recipes.merge(recipe, changes) if not init else recipe),
-        data.index["recipe"],
-    )
+    asked, prepared = tasks.task_for(recipe if init else recipes.merge(recipe, changes)), data.index["recipe"]
     for name, other in ((data.folder, prepared), ("the initial model", init and init.recipe)):
         if other and other["task"] != asked.config.task:
             raise InputError(f"the recipe is for {asked.config.task}, but {name} is for {other['task']}")
-    if clashes := recipes.differences(
-        prepared, recipes.merge(prepared, {k: changes[k] for k in prepared if k in changes})
-    ):
-        raise InputError(
-            f"{data.folder} was prepared otherwise ({recipes.describe(clashes)}); prepare it again"
-        )
+    changed = recipes.merge(prepared, {key: changes[key] for key in prepared if key in changes})
+    if clashes := recipes.differences(tasks.task_for(prepared).written, tasks.task_for(changed).written):
+        raise InputError(f"{data.folder} was prepared otherwise ({recipes.describe(clashes)}); prepare it again")
 
     inherited: recipes.Tree = {}
-    if init and not recipes.merge(recipe, changes).get("train", {}).get("init_only"):
+    if init and not (recipes.merge(recipe, changes).get("train") or {}).get("init_only"):
         if init.facts.get("imported") and recipe.get("model"):
             log.info("Fine-tuning with the imported model's own settings; key=value overrides still apply.")
             recipe = init.recipe
         inherited = {name: init.recipe[name] for name in asked.INHERITED}
-    return tasks.task_for(tasks.task_for(recipes.merge(recipe | prepared | inherited, changes)).resolved())
+    composed = tasks.task_for(recipes.merge(recipe | prepared | inherited, changes))
+    return tasks.task_for(composed.resolved())
 
 
 def starting_point(task: Task[Any], data: Prepared, init: Bundle | None) -> Bundle:
@@ -54,11 +49,8 @@ def starting_point(task: Task[Any], data: Prepared, init: Bundle | None) -> Bund
     bundle = task.untrained(data, whole)
     weights = task.first_weights(bundle, data, whole)
     if init and only:
-        if not (
-            taken := {
-                name: init.weights[name] for name in init.weights if any(fnmatch(name, p) for p in only)
-            }
-        ):
+        taken = {name: value for name, value in init.weights.items() if any(fnmatch(name, p) for p in only)}
+        if not taken:
             raise InputError(f"train.init_only={list(only)} matches no weight of the initial model")
         weights |= taken
     slots = shapes(task.skeleton(bundle))

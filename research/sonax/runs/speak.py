@@ -37,9 +37,7 @@ def read_lines(file: Path) -> list[tuple[str, str]]:
             f"{file} is not UTF-8 text ({error.reason} at byte {error.start}); save it as UTF-8"
         ) from error
     if not (
-        found := [
-            (line.strip(), f"{file}:{number}") for number, line in enumerate(lines, start=1) if line.strip()
-        ]
+        found := [(line.strip(), f"{file}:{number}") for number, line in enumerate(lines, start=1) if line.strip()]
     ):
         raise InputError(f"{file} has no text")
     return found
@@ -50,8 +48,7 @@ def line_jobs(file: Path, out: PathLike) -> list[Job]:
     lines = read_lines(file)
     digits = max(4, len(str(len(lines))))
     return [
-        Job(text, folders.local(out) / f"{n:0{digits}}.wav", origin)
-        for n, (text, origin) in enumerate(lines, start=1)
+        Job(text, folders.local(out) / f"{n:0{digits}}.wav", origin) for n, (text, origin) in enumerate(lines, start=1)
     ]
 
 
@@ -86,18 +83,14 @@ def _saved(sentences: Iterator[Speech], path: Path) -> dict[str, Any]:
         nonlocal seconds
         for speech in sentences:
             silent.append(
-                Speech(
-                    speech.samples[:0].copy(), speech.rate, speech.stop_reason, speech.words, speech.unknown
-                )
+                Speech(speech.samples[:0].copy(), speech.rate, speech.stop_reason, speech.words, speech.unknown)
             )
             seconds += speech.seconds
             yield speech
 
     save_all(noted(), path)
     whole = Speech.join(silent)
-    words = [
-        {"text": word.text, "start": round(word.start, 3), "end": round(word.end, 3)} for word in whole.words
-    ]
+    words = [{"text": word.text, "start": round(word.start, 3), "end": round(word.end, 3)} for word in whole.words]
     return {
         "path": str(path),
         "seconds": round(seconds, 2),

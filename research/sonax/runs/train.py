@@ -51,15 +51,11 @@ def train(
             bundle = _resumed(Bundle.described_in(run), config, overrides, prepared, init)
         else:
             initial = read_bundle(init) if init else None
-            bundle = setup.starting_point(
-                setup.compose(config, overrides, prepared, initial), prepared, initial
-            )
+            bundle = setup.starting_point(setup.compose(config, overrides, prepared, initial), prepared, initial)
             bundle.facts.update(data=prepared.index["fingerprint"], init=init and Path(init).name)
         task = task_for(bundle.recipe)
         if steps and steps[-1] > task.config.train.steps:
-            raise InputError(
-                f"{run} is already at step {steps[-1]}, past train.steps={task.config.train.steps}"
-            )
+            raise InputError(f"{run} is already at step {steps[-1]}, past train.steps={task.config.train.steps}")
         mesh = sharding.make_mesh(task.config.train.mesh)
         job = setup.make_job(
             task, bundle, prepared, _row_multiple(bundle, task.config.train, sharding.row_shards(mesh))
@@ -114,7 +110,5 @@ def _resumed(
     if init and saved.facts["init"] != Path(init).name:
         changes["--init"] = (saved.facts["init"], Path(init).name)
     if changes:
-        raise InputError(
-            f"cannot resume, because {recipes.describe(changes)}; undo that, or choose another --out"
-        )
+        raise InputError(f"cannot resume, because {recipes.describe(changes)}; undo that, or choose another --out")
     return dataclasses.replace(saved, recipe=recipe)

@@ -46,9 +46,7 @@ class Gathered:
     plan: Plan
     gather: dataset.Gather
 
-    def numpy(
-        self, *, start: int, stop: int | None, host: int, hosts: int
-    ) -> Iterator[dict[str, np.ndarray]]:
+    def numpy(self, *, start: int, stop: int | None, host: int, hosts: int) -> Iterator[dict[str, np.ndarray]]:
         return dataset.batches(self.plan, self.gather, start=start, stop=stop, host=host, hosts=hosts)
 
 
@@ -63,10 +61,11 @@ class Task(abc.ABC, Generic[C]):
 
     def __init__(self, recipe: recipes.Tree):
         self.config: C = recipes.parse(self.RECIPE, recipe)
+        self.written = recipes.plain(self.config)  # with every default
 
     def resolved(self) -> recipes.Tree:
-        """The recipe with every default, and all that names in it stand for, written out."""
-        return recipes.plain(self.config)
+        """The recipe, with all that names in it stand for written out too."""
+        return self.written
 
     @abc.abstractmethod
     def preparer(self, survey: Survey, folder: Path) -> Preparer: ...
@@ -86,9 +85,7 @@ class Task(abc.ABC, Generic[C]):
         return ()
 
     @abc.abstractmethod
-    def feed(
-        self, bundle: Bundle, data: Prepared, examples: np.ndarray, *, train: bool, row_multiple: int
-    ) -> Feed: ...
+    def feed(self, bundle: Bundle, data: Prepared, examples: np.ndarray, *, train: bool, row_multiple: int) -> Feed: ...
 
     @abc.abstractmethod
     def loss(self, model: Any, batch: Batch, drop: Dropout) -> Loss: ...

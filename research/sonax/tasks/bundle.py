@@ -28,12 +28,7 @@ class Bundle:
         for name, tokenizer in self.tokenizers.items():
             tokenizer.save(folder / name)
         fingerprints = {name: tokenizer.fingerprint for name, tokenizer in self.tokenizers.items()}
-        description = {
-            "format": FORMAT,
-            "recipe": self.recipe,
-            "tokenizers": fingerprints,
-            "facts": self.facts,
-        }
+        description = {"format": FORMAT, "recipe": self.recipe, "tokenizers": fingerprints, "facts": self.facts}
         files.write_text(folder / DESCRIPTION, json.dumps(description, ensure_ascii=False) + "\n")
 
     @classmethod

@@ -27,9 +27,7 @@ def starting_tokenizers(data: Prepared, init: Bundle | None) -> dict[str, Tokeni
     for name, ours in tokenizers.items():
         if isinstance(ours, SpellingTokenizer):
             if not isinstance(other := theirs.get(name), SpellingTokenizer) or other.kind != ours.kind:
-                raise InputError(
-                    f"the model reads {ours.kind}; prepare the data with {name}.kind={ours.kind}"
-                )
+                raise InputError(f"the model reads {ours.kind}; prepare the data with {name}.kind={ours.kind}")
             tokenizers[name] = ours.extended(other)
     return tokenizers
 
@@ -53,7 +51,6 @@ def token_reader(
         ids_V = np.array([tokenizer.token_id(symbol) for symbol in stored.symbols], np.int32)
         return lambda example: ids_V[data.get(array, example)], data.lengths[array]
     encoded = [
-        np.array(ids, np.int32)
-        for ids in tokenizer.encode_batch(getattr(label, stream) for label in data.labels)
+        np.array(ids, np.int32) for ids in tokenizer.encode_batch(getattr(label, stream) for label in data.labels)
     ]
     return encoded.__getitem__, np.array(list(map(len, encoded)))

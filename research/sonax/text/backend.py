@@ -29,18 +29,14 @@ class JsonTokenizer(Tokenizer):
         try:
             return cls(path.read_bytes())
         except ValueError as error:
-            raise InputError(
-                f"{path}: not a tokenizers JSON file for the kind {cls.kind!r}: {error}"
-            ) from error
+            raise InputError(f"{path}: not a tokenizers JSON file for the kind {cls.kind!r}: {error}") from error
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         return cls.read(folder / FILE)
 
     @classmethod
-    def _trained(
-        cls, backend: tokenizers.Tokenizer, texts: Sequence[str], size: int, specials: Sequence[str]
-    ) -> Self:
+    def _trained(cls, backend: tokenizers.Tokenizer, texts: Sequence[str], size: int, specials: Sequence[str]) -> Self:
         """Fits `backend`'s BPE to `texts`. The `specials` take the first ids."""
         trainer = tokenizers.trainers.BpeTrainer(
             vocab_size=size, special_tokens=list(dict.fromkeys(specials)), show_progress=False

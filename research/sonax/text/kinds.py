@@ -22,9 +22,7 @@ KINDS = {
 }
 
 
-def build_tokenizer(
-    config: TextConfig, texts: Iterable[str] = (), *, symbols: Sequence[str] = ()
-) -> Tokenizer:
+def build_tokenizer(config: TextConfig, texts: Iterable[str] = (), *, symbols: Sequence[str] = ()) -> Tokenizer:
     """Reads the vocabulary that `config` names, or if it names none makes one from `texts`.
 
     `symbols` are extra whole tokens such as `<lang:de>`, which `token_id` looks up.

@@ -76,9 +76,7 @@ class LyricsTokenizer(JsonTokenizer):
         songs = [[(language, line.split(" ")) for language, line in self._reader(text)] for text in texts]
         # No token spans a space, so each distinct word is encoded once.
         words = list({word for song in songs for _, line in song for word in line})
-        spelling = {
-            word: [*ids, self._space] for word, ids in zip(words, self._backend_ids(words), strict=True)
-        }
+        spelling = {word: [*ids, self._space] for word, ids in zip(words, self._backend_ids(words), strict=True)}
         rows = []
         for song in songs:
             ids = [self._start]
@@ -137,7 +135,5 @@ class _LineReader:
             remedy = 'to have it romanised, run: pip install "sonax[cjk]"'
         if (native := NATIVE_SCRIPT.search(line)) and remedy not in self._warnings:
             self._warnings.add(remedy)
-            log.warning(
-                f"Chinese, Japanese or Korean script such as {native[0][:20]!r} becomes [UNK]; {remedy}"
-            )
+            log.warning(f"Chinese, Japanese or Korean script such as {native[0][:20]!r} becomes [UNK]; {remedy}")
         return line

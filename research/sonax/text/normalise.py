@@ -161,9 +161,7 @@ _RULES = [
     _rule(rf"(?i)\b({_any(BEFORE_NUMBER)})\.(?= ?[0-9])", lambda m: BEFORE_NUMBER[m[1].lower()]),
     _rule(r"#(?=[0-9])", "number "),
     _rule(r"\b([12][0-9]{3})-(0[1-9]|1[0-2])-([0-3][0-9])\b", _date),
-    _rule(
-        r"\b(?:[0-9]{3}-){1,2}[0-9]{4}\b(?<!00)", lambda m: ", ".join(map(numbers.digits, m[0].split("-")))
-    ),
+    _rule(r"\b(?:[0-9]{3}-){1,2}[0-9]{4}\b(?<!00)", lambda m: ", ".join(map(numbers.digits, m[0].split("-")))),
     _rule(r"(?<=[0-9])-(?=[$£€]?[0-9])", " to "),
     _rule(r"(?<![^ (])-(?=[$£€]?\.?[0-9])", "minus "),
     _rule(r"(?<![\w.])\.(?=[0-9])", "0."),

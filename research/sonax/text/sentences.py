@@ -65,9 +65,7 @@ def _sentences(paragraph: str) -> Iterator[str]:
         # A list's "1." or a stray "..." stays with the words that follow.
         has_words = has_words or bool(_LETTER.search(paragraph, searched, end.start()))
         searched = end.end()
-        runs_on = (
-            end[0] != ". " and paragraph[searched : searched + 1].islower() and end[0] not in ("? ", "! ")
-        )
+        runs_on = end[0] != ". " and paragraph[searched : searched + 1].islower() and end[0] not in ("? ", "! ")
         if has_words and not runs_on and not _ABBREVIATION.match(paragraph, end.start()):
             yield paragraph[start:searched].rstrip()
             start, has_words = searched, False

@@ -23,9 +23,7 @@ def srt(segments: Iterable[Segment]) -> str:
     00:00:00,000 --> 00:01:01,500
     Hello.
     """
-    cues = (
-        (times, re.sub(r"(<|\{(?=\\)|--(?=>))", "\\1\u2060", text)) for times, text in _cues(segments, ",")
-    )
+    cues = ((times, re.sub(r"(<|\{(?=\\)|--(?=>))", "\\1\u2060", text)) for times, text in _cues(segments, ","))
     return "".join(f"{number}\n{times}\n{text}\n\n" for number, (times, text) in enumerate(cues, 1))
 
 

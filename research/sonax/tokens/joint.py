@@ -89,9 +89,7 @@ class JointTokenizer:
         frames = len(codes_T) // self.codebooks
         return codes_T[: frames * self.codebooks].reshape(frames, -1).astype(np.int32) if frames else None
 
-    def example(
-        self, text: Text, codes_TK: ArrayLike, context: int | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def example(self, text: Text, codes_TK: ArrayLike, context: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Inputs and next-token targets, cut to `context`. Targets are output ids, or -100 over the text."""
         ids_T = self.encode(text, codes_TK)
         return ids_T[:-1][:context], self.to_output(ids_T[1:][:context])
@@ -124,9 +122,7 @@ class JointTokenizer:
         if codes_TK.size == 0 or (codes_TK.ndim == 1 and self.codebooks == 1):
             codes_TK = codes_TK.reshape(-1, self.codebooks)
         if codes_TK.shape[1:] != (self.codebooks,) or (codes_TK.size and codes_TK.dtype.kind not in "iu"):
-            raise InputError(
-                f"need integer codes (frames, {self.codebooks}), got {codes_TK.dtype} {codes_TK.shape}"
-            )
+            raise InputError(f"need integer codes (frames, {self.codebooks}), got {codes_TK.dtype} {codes_TK.shape}")
         if (wrong := (codes_TK < 0) | (codes_TK >= self.codebook_size)).any():
             raise InputError(f"code {codes_TK[wrong][0]} lies outside the codebook of {self.codebook_size}")
         return codes_TK.astype(np.int32)

@@ -14,10 +14,10 @@ Batch = dict[str, Any]
 
 
 class Loss(NamedTuple):
-    """Sums over a batch, with the count to divide them by, so that parts of a batch add up exactly."""
+    """Sums over a batch, with the number of tokens to divide them by, so that parts of a batch add up exactly."""
 
     total: jax.Array
-    count: jax.Array
+    tokens: jax.Array
     parts: dict[str, jax.Array]
 
 
@@ -35,9 +35,7 @@ class Feed(Protocol):
     @property
     def plan(self) -> Planned: ...
 
-    def numpy(
-        self, *, start: int, stop: int | None, host: int, hosts: int
-    ) -> Iterator[dict[str, np.ndarray]]:
+    def numpy(self, *, start: int, stop: int | None, host: int, hosts: int) -> Iterator[dict[str, np.ndarray]]:
         """This host's rows of each batch from step `start` up to `stop`."""
 
 

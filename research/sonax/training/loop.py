@@ -4,7 +4,6 @@ import collections
 import contextlib
 import signal
 import threading
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -16,13 +15,12 @@ from jax.sharding import Mesh
 from sonax import hosts, progress, runtime, sharding
 from sonax.checkpoints.manager import Checkpoints
 from sonax.errors import InputError
-from sonax.training import hardware
 from sonax.training.config import TrainConfig
 from sonax.training.job import Batch, Feed, Job
-from sonax.training.metrics import MetricsLog
+from sonax.training.meter import Meter, Profiler
+from sonax.training.metrics import BOARD, MetricsLog
 from sonax.training.step import STOP, State, Stepper, final_weights
 
-_PROFILED_STEPS = 3
 Watcher = Callable[[dict[str, float]], None]
 
 
@@ -41,67 +39,59 @@ def train(
     state = state or stepper.initial_state()
     if start:
         progress.log.info(f"Resuming at step {start}.")
-    meter = _Meter(config, stepper)
+    meter = Meter(config, stepper)
+
+    def report(step: int, metrics: dict[str, Any], with_dev: bool) -> dict[str, float]:
+        row = {name: metrics[name].item() for name in metrics if name not in (STOP, "skipped_in_a_row")}
+        row |= meter.rates()
+        if with_dev and job.dev:
+            row["dev_loss"] = _dev_loss(stepper, state, job.dev, mesh)
+        if curves:
+            curves.write(step, row)
+        if watch:
+            watch({"step": step, **row})
+        return row
 
     with contextlib.ExitStack() as stack:
         stack.callback(checkpoints.wait)
         told_to_stop = stack.enter_context(_stop_requests())
+        profiler = stack.enter_context(Profiler(config.profile_at, run / BOARD))
         advance = stack.enter_context(progress.bar("Training", config.steps, start))
         curves = None if hosts.index() else stack.enter_context(contextlib.closing(MetricsLog(run, start)))
         batches = _on_device(job.train, mesh, start, config.steps, told_to_stop)
-        before: dict[str, Any] = {STOP: False, "skipped_in_a_row": 0, "tokens": 0}
+        metrics: dict[str, Any] = {STOP: False, "skipped_in_a_row": 0, "tokens": 0}
 
         for step in range(start + 1, config.steps + 1):
-            if step == config.profile_at:
-                jax.profiler.start_trace(run / "tensorboard")
-            batch = meter.wait_for(batches)
+            profiler.before(step, state)
+            batch, previous = meter.wait_for(batches), metrics
             state, metrics = stepper.update(state, batch, np.int32(step))
-            # Reading the step before, never this one, keeps the device busy. All hosts read the same values.
-            before, known = metrics, jax.device_get(before)
-            meter.add(batch, known["tokens"])
-            if known["skipped_in_a_row"] >= config.max_skipped:
+            # Waiting for the previous step, never this one, keeps the device busy. All hosts see the same.
+            previous = jax.device_get(previous)
+            meter.add(batch, previous["tokens"])
+            if previous["skipped_in_a_row"] >= config.max_skipped:
                 raise InputError(
-                    f"the loss or its gradient was not finite for {config.max_skipped} steps in a row, up to step "
-                    f"{step - 1}; the checkpoints are sound. Lower train.learning_rate, or check the data"
+                    f"the loss or its gradient was not finite for {config.max_skipped} steps in a row, up to "
+                    f"step {step - 1}; the checkpoints are sound. Lower train.learning_rate, or check the data"
                 )
-            saving = step % config.save_every == 0 or step == config.steps
-            row: dict[str, float] = {}
-            if saving or step % config.log_every == 0:
-                row = {name: value.item() for name, value in jax.device_get(metrics).items()} | meter.rates()
-                del row[STOP], row["skipped_in_a_row"]
-                if saving and job.dev:
-                    row["dev_loss"] = _dev_loss(stepper, state, job.dev, mesh)
-                if curves:
-                    curves.write(step, row)
-                if watch:
-                    watch({"step": step, **row})
-            if saving or known[STOP]:
+            due = step % config.save_every == 0 or step == config.steps
+            row = report(step, metrics, with_dev=due) if due or step % config.log_every == 0 else {}
+            if due or previous[STOP]:
                 checkpoints.save(step, state, row.get("dev_loss"))
-            if (
-                config.profile_at
-                and step == min(config.profile_at + _PROFILED_STEPS - 1, config.steps) > start
-            ):
-                jax.block_until_ready(state)
-                with contextlib.suppress(RuntimeError):  # a resumed run may have passed the start
-                    jax.profiler.stop_trace()
-            if known[STOP] and step < config.steps:
+            if previous[STOP] and step < config.steps:
                 raise Stopped(f"Stopped and saved at step {step}; run the same command to go on.")
             advance(note=f"loss {row['loss']:.3f}" if row else "")
     return sharding.to_host(final_weights(state))
 
 
 def _on_device(
-    feed: Feed, mesh: Mesh, start: int, stop: int, flag: threading.Event | None = None
+    feed: Feed, mesh: Mesh, start: int, stop: int, told_to_stop: threading.Event | None = None
 ) -> Iterator[Batch]:
     """Global batches, each sent to the devices one step ahead of its use."""
     waiting: collections.deque[Batch] = collections.deque()
-    for batch in (
-        feed.numpy(start=start, stop=stop, host=hosts.index(), hosts=hosts.count()) if start < stop else ()
-    ):
+    for batch in feed.numpy(start=start, stop=stop, host=hosts.index(), hosts=hosts.count()):
         rows = len(next(iter(batch.values())))
-        waiting.append(
-            sharding.global_batch(batch | {STOP: np.full(rows, bool(flag and flag.is_set()))}, mesh)
-        )
+        batch[STOP] = np.full(rows, bool(told_to_stop and told_to_stop.is_set()))
+        waiting.append(sharding.global_batch(batch, mesh))
         if len(waiting) > 1:
             yield waiting.popleft()
     yield from waiting
@@ -111,7 +101,7 @@ def _dev_loss(stepper: Stepper, state: State, feed: Feed, mesh: Mesh) -> float:
     total = count = 0.0
     for batch in _on_device(feed, mesh, 0, feed.plan.steps_per_epoch):
         loss = stepper.evaluate(state, batch)
-        total, count = total + float(loss.total), count + float(loss.count)
+        total, count = total + float(loss.total), count + float(loss.tokens)
     return total / max(count, 1)
 
 
@@ -130,40 +120,3 @@ def _stop_requests() -> Iterator[threading.Event]:
             for number in (signal.SIGINT, signal.SIGTERM):
                 stack.callback(signal.signal, number, signal.signal(number, request))
         yield event
-
-
-class _Meter:
-    """Throughput since the last reading."""
-
-    def __init__(self, config: TrainConfig, stepper: Stepper):
-        self._stepper = stepper
-        peak = config.peak_tflops or hardware.peak_tflops(jax.devices()[0].device_kind)
-        self._peak = peak and peak * 1e12 * jax.device_count()
-        self._flops: dict[tuple[Any, ...], float] = {}
-        self._reset()
-
-    def _reset(self) -> None:
-        self._since = time.perf_counter()
-        self._waited = self._tokens = self._work = 0.0
-
-    def wait_for(self, batches: Iterator[Batch]) -> Batch:
-        started = time.perf_counter()
-        batch = next(batches)
-        self._waited += time.perf_counter() - started
-        return batch
-
-    def add(self, batch: Batch, tokens: float) -> None:
-        self._tokens += float(tokens)
-        if self._peak:
-            shape = tuple(value.shape for value in batch.values())
-            if shape not in self._flops:
-                self._flops[shape] = self._stepper.model_flops(batch)
-            self._work += self._flops[shape]
-
-    def rates(self) -> dict[str, float]:
-        seconds = time.perf_counter() - self._since
-        rates = {"tokens_per_second": self._tokens / seconds, "input_wait": self._waited / seconds}
-        if self._peak:
-            rates["flops_utilisation"] = self._work / seconds / self._peak
-        self._reset()
-        return rates

@@ -8,6 +8,7 @@ from typing import Any
 from sonax import files
 
 FILE = "metrics.jsonl"
+BOARD = "tensorboard"
 
 
 def read_metrics(run: Path) -> list[dict[str, Any]]:
@@ -25,7 +26,7 @@ class MetricsLog:
         self._path = run / FILE
         kept = [row for row in read_metrics(run) if row["step"] <= resumed_at]
         files.write_text(self._path, "".join(json.dumps(row) + "\n" for row in kept))
-        self._board = SummaryWriter(str(run / "tensorboard"), purge_step=resumed_at + 1, flush_secs=10)
+        self._board = SummaryWriter(str(run / BOARD), purge_step=resumed_at + 1, flush_secs=10)
 
     def write(self, step: int, values: dict[str, float]) -> None:
         row = {name: value if math.isfinite(value) else None for name, value in values.items()}

@@ -28,9 +28,7 @@ class Stepper:
         self._mesh = mesh.abstract_mesh
         unplaced = jax.eval_shape(self._state, shapes(job.skeleton))
         self._shardings = sharding.place(unplaced, mesh)
-        self.abstract_state = jax.tree.map(
-            lambda leaf, where: leaf.update(sharding=where), unplaced, self._shardings
-        )
+        self.abstract_state = jax.tree.map(lambda leaf, where: leaf.update(sharding=where), unplaced, self._shardings)
         everywhere = NamedSharding(mesh, PartitionSpec())
         self.update = jax.jit(self._update, donate_argnums=0, out_shardings=(self._shardings, everywhere))
         self.evaluate = jax.jit(self._evaluate, out_shardings=everywhere)
@@ -50,9 +48,9 @@ class Stepper:
         """What the forward pass keeps for the backward one, before any fusion: an upper estimate."""
 
         def residuals(state: State, batch: Batch) -> Any:
-            return jax.vjp(
-                lambda w: self._loss(w | state["frozen"], batch, jax.random.key(0)).total, state["weights"]
-            )[1]
+            return jax.vjp(lambda w: self._loss(w | state["frozen"], batch, jax.random.key(0)).total, state["weights"])[
+                1
+            ]
 
         weights = {slot.shape for slot in shapes(self._job.skeleton).values()}
         kept = jax.tree.leaves(jax.eval_shape(residuals, self.abstract_state, batch))
@@ -96,7 +94,7 @@ class Stepper:
     def _update(self, state: State, batch: Batch, step: jax.Array) -> tuple[State, dict[str, jax.Array]]:
         config = self._config
         gradients, loss = self._gradients(state, batch, jax.random.fold_in(jax.random.key(config.seed), step))
-        count = jnp.maximum(loss.count, 1)
+        count = jnp.maximum(loss.tokens, 1)
         gradients = jax.tree.map(lambda gradient: gradient / count, gradients)
         updates, moments = self._optimizer.update(gradients, state["optimizer"], state["weights"])
         changed = {"weights": optax.apply_updates(state["weights"], updates), "optimizer": moments}
@@ -110,7 +108,7 @@ class Stepper:
         state["skipped"] += ~finite
         state["skipped_in_a_row"] = jnp.where(finite, 0, state["skipped_in_a_row"] + 1)
         metrics = {"loss": loss.total / count, **{name: part / count for name, part in loss.parts.items()}}
-        metrics |= {"gradient_norm": norm, "tokens": loss.count, STOP: batch[STOP].any()}
+        metrics |= {"gradient_norm": norm, "tokens": loss.tokens, STOP: batch[STOP].any()}
         return state, metrics | {name: state[name] for name in ("skipped", "skipped_in_a_row")}
 
 

@@ -12,11 +12,7 @@ from sonax.errors import InputError
 TEXTS = {"a": "null", "b": "NA", "c": "007", "d": '"Unclosed, he said; café'}
 QUOTED = TEXTS | {"d": '"""Unclosed, he said; café"'}
 MANIFESTS = {  # file: (header, row, texts as written)
-    "m.jsonl": (
-        "",
-        '{{"audio_filepath": "wavs/{0}.wav", "text": {1}}}',
-        {k: json.dumps(v) for k, v in TEXTS.items()},
-    ),
+    "m.jsonl": ("", '{{"audio_filepath": "wavs/{0}.wav", "text": {1}}}', {k: json.dumps(v) for k, v in TEXTS.items()}),
     "metadata.txt": ("", "{0}|raw|{1}", TEXTS),
     "metadata.tsv": ("", "{0}\t{1}", QUOTED),
     "Metadata.CSV": ("", '"{0}";{1}', QUOTED),
@@ -57,9 +53,7 @@ def test_files_as_people_save_them(tmp_path, monkeypatch, name, untidy):
     monkeypatch.chdir(tmp_path)
     for source in f"mój korpus/{name}", folder:
         assert outcomes(source) == list(TEXTS.items())
-        assert [row.audio for row in corpus.read(source)] == [
-            AudioRef(f"{folder}/wavs/{s}.wav") for s in TEXTS
-        ]
+        assert [row.audio for row in corpus.read(source)] == [AudioRef(f"{folder}/wavs/{s}.wav") for s in TEXTS]
 
 
 def test_ljspeech_tells_a_title_from_a_row_without_text(tmp_path):
@@ -72,13 +66,7 @@ def test_ljspeech_tells_a_title_from_a_row_without_text(tmp_path):
 
 def test_jsonl_fields(tmp_path):
     record = {"audio_filepath": "/x/talk.mp3", "text": "Hallo", "offset": 1.5, "duration": 2, "speaker": 7}
-    record |= {
-        "tags": ["calm", "slow"],
-        "tgt_lang": "de",
-        "src_lang": "en",
-        "src_text": "Hi",
-        "split": "valid",
-    }
+    record |= {"tags": ["calm", "slow"], "tgt_lang": "de", "src_lang": "en", "src_text": "Hi", "split": "valid"}
     path = write(tmp_path, {"m.json": "\n" + jsonl(record)}) / "m.json"
     audio = AudioRef("/x/talk.mp3", 1.5, 2)
     assert list(corpus.read(path)) == [
@@ -144,18 +132,12 @@ def test_fairseq_escapes_slices_and_audio_root(tmp_path):
 
 @pytest.mark.parametrize("warp", ["time_warp_W", "time_wrap_W"])
 def test_fairseq_config(tmp_path, warp):
-    text = (
-        f"specaugment: {{{warp}: 5, time_mask_p: 1}}\nvocab_filename: /gone/spm.txt\nsampling_alpha: 3e-1\n"
-    )
+    text = f"specaugment: {{{warp}: 5, time_mask_p: 1}}\nvocab_filename: /gone/spm.txt\nsampling_alpha: 3e-1\n"
     text += "transforms: {'*': [a], _train: [a, b], train_de: []}\nshuffle: true\n"
     config = read_config(write(tmp_path, {"config.yaml": text, "spm.txt": ""}) / "config.yaml")
     assert (config.specaugment.time_warp_W, config.sampling_alpha) == (5, 0.3)
     assert (config.vocab_filename, config.prepend_tgt_lang_tag) == (tmp_path / "spm.txt", False)
-    assert [config.transforms_for(split) for split in ("train_de", "train_fr", "dev")] == [
-        (),
-        ("a", "b"),
-        ("a",),
-    ]
+    assert [config.transforms_for(split) for split in ("train_de", "train_fr", "dev")] == [(), ("a", "b"), ("a",)]
 
 
 @pytest.mark.parametrize(
@@ -189,15 +171,9 @@ def test_kaldi(tmp_path):
         "text": "u1 one\nu2\ttwo\nlong not for a part\nsolo four\nu5 five\nu6 six\n",
         "utt2spk": "u1 ann\n",
     }
-    write(
-        tmp_path, {f"data/train/{name}": text for name, text in contents.items()} | {"my audio/long.wav": ""}
-    )
+    write(tmp_path, {f"data/train/{name}": text for name, text in contents.items()} | {"my audio/long.wav": ""})
     u1, u2, u3, u4, u5, u6, orphan = corpus.read(tmp_path)
-    assert (u1.audio, u1.speaker, u1.split) == (
-        AudioRef(f"{tmp_path}/my audio/long.wav", 0, 1.5),
-        "ann",
-        "train",
-    )
+    assert (u1.audio, u1.speaker, u1.split) == (AudioRef(f"{tmp_path}/my audio/long.wav", 0, 1.5), "ann", "train")
     assert (u2.text, u2.audio.start, u2.audio.duration, u4.text) == ("two", 1.5, None, "four")
     for item, cause in (u3, "no transcript"), (u5, "never run"), (u6, "not in wav.scp"), (orphan, "no audio"):
         assert cause in item.reason
@@ -208,10 +184,7 @@ def test_lhotse(tmp_path):
     source = {"type": "file", "channels": [2, 3], "source": "/call.wav"}
     recording = {"id": "call", "sources": [source], "sampling_rate": 8000}
     said = {"id": "s", "recording_id": "call", "start": 1, "duration": 2, "channel": 3, "text": "hi"}
-    pair = {
-        "x_recordings_dev.jsonl.gz": jsonl(recording),
-        "x_supervisions_dev.jsonl.gz": jsonl(said, {"id": "t"}),
-    }
+    pair = {"x_recordings_dev.jsonl.gz": jsonl(recording), "x_supervisions_dev.jsonl.gz": jsonl(said, {"id": "t"})}
     row, bad = corpus.read(write(tmp_path / "pair", pair))
     assert (row.audio, row.split) == (AudioRef("/call.wav", 1, 2, channel=1), "dev")
     assert (bad.id, bad.reason) == ("t", "recording_id: Field required")
@@ -224,15 +197,9 @@ def test_lhotse(tmp_path):
 
 
 def test_libritts(tmp_path):
-    chapter = {
-        "84_1.trans.tsv": "84_1_0\tMr. X\tmister X\n",
-        "84_1.book.tsv": "84_1_0\tx\n",
-        "84_1_0.wav": "",
-    }
+    chapter = {"84_1.trans.tsv": "84_1_0\tMr. X\tmister X\n", "84_1.book.tsv": "84_1_0\tx\n", "84_1_0.wav": ""}
     write(tmp_path / "dev-clean/84/1", chapter)
-    assert [(r.id, r.text, r.speaker, r.split) for r in corpus.read(tmp_path)] == [
-        ("84_1_0", "mister X", "84", "dev")
-    ]
+    assert [(r.id, r.text, r.speaker, r.split) for r in corpus.read(tmp_path)] == [("84_1_0", "mister X", "84", "dev")]
 
 
 def test_audio_beside_text(tmp_path):

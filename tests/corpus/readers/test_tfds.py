@@ -34,11 +34,7 @@ def test_spoken_digit_is_built_from_a_local_archive(tmp_path, capsys):
 
 @pytest.mark.parametrize(
     ("source", "cause"),
-    [
-        ("tfds:spoken_digit", "lacks .*tar.gz"),
-        ("tfds:mnist", "lacks audio"),
-        ("tfds:huggingface:x", "write tfds:NAME"),
-    ],
+    [("tfds:spoken_digit", "lacks .*tar.gz"), ("tfds:mnist", "lacks audio"), ("tfds:huggingface:x", "write tfds:NAME")],
 )
 def test_refusals(source, cause):
     with pytest.raises(InputError, match=cause):

@@ -85,9 +85,7 @@ def read_config(path: Path) -> FairseqConfig:
         if isinstance(keys, dict):
             keys = {key: value for key, value in keys.items() if value is not None}
         config = validate(FairseqConfig, keys)
-        if not config.global_cmvn and any(
-            "global_cmvn" in (names or ()) for names in config.transforms.values()
-        ):
+        if not config.global_cmvn and any("global_cmvn" in (names or ()) for names in config.transforms.values()):
             raise InputError("the global_cmvn transform needs global_cmvn.stats_npz_path")
 
     def place(file: Path) -> Path:

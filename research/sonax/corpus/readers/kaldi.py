@@ -45,9 +45,7 @@ def read(path: Path) -> Iterator[Item]:
     for name, (origin, value) in utterances.items():
         recording, *times = value.split() or [""] if segmented else [name]
         keys = [name, recording] if shares[recording] == 1 else [name]
-        fields = {
-            field: table[key][1] for key in keys[::-1] for field, table in tables.items() if key in table
-        }
+        fields = {field: table[key][1] for key in keys[::-1] for field, table in tables.items() if key in table}
         fields["id"] = name
         for key in keys:
             unused.pop(key, None)

@@ -114,16 +114,12 @@ def _read_supervisions(path: Path, recordings_path: Path) -> Iterator[Item]:
             yield _row(origin, supervision, recordings[supervision.recording_id], locate)
 
 
-def _row(
-    origin: str, supervision: _Supervision, recording: _Recording, locate: Locator, at: float = 0
-) -> Item:
+def _row(origin: str, supervision: _Supervision, recording: _Recording, locate: Locator, at: float = 0) -> Item:
     fields = {name: getattr(supervision, name) for name in ("id", "text", "speaker", "language", "duration")}
     channels = supervision.channel if isinstance(supervision.channel, list) else [supervision.channel]
     source = next((s for s in recording.sources if channels == s.channels or _holds(s, channels)), None)
     if source is None:
-        return reject(
-            origin, fields, f"channels {channels} are not one, or all, of a source of {recording.id}"
-        )
+        return reject(origin, fields, f"channels {channels} are not one, or all, of a source of {recording.id}")
     if source.type == "command":
         return reject(origin, fields, f"{COMMAND_REFUSAL}: {source.source}")
     if source.type != "file":

@@ -15,9 +15,7 @@ _COMMON_VOICE_SPLITS = ("train.tsv", "dev.tsv", "test.tsv")
 
 def find(files: list[Path]) -> list[Path]:
     """Of Common Voice's overlapping tables, only the splits, or else the validated clips."""
-    tables = [
-        p for p in files if lines.suffix(p) in (".csv", ".tsv") and table.find_header(p, "audio", "text")
-    ]
+    tables = [p for p in files if lines.suffix(p) in (".csv", ".tsv") and table.find_header(p, "audio", "text")]
     if any(path.name in _COMMON_VOICE_POOLS for path in tables):
         splits = [path for path in tables if path.name in _COMMON_VOICE_SPLITS]
         return splits or [path for path in tables if path.name == "validated.tsv"] or tables

@@ -42,9 +42,7 @@ def read(source: str) -> Iterator[Item]:
     audio_key = next((key for key, kind in features.items() if isinstance(kind, tfds.features.Audio)), None)
     text_key = next((key for key in _TEXT_KEYS if key in features), None)
     if audio_key is None or text_key is None:
-        raise InputError(
-            f"{source} lacks audio, or a transcript or label; it has {', '.join(features.keys())}"
-        )
+        raise InputError(f"{source} lacks audio, or a transcript or label; it has {', '.join(features.keys())}")
     if not (rate := features[audio_key].sample_rate):
         raise InputError(f"{source} does not state its sample rate; give sonax the corpus's own folder")
 

@@ -33,9 +33,7 @@ def by_speaker(data: Prepared, examples: np.ndarray) -> dict[str, list[int]]:
     return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
 
 
-def gather_facts(
-    data: Prepared, init: Bundle | None, token_counts_N: np.ndarray, *, voices: bool
-) -> recipes.Tree:
+def gather_facts(data: Prepared, init: Bundle | None, token_counts_N: np.ndarray, *, voices: bool) -> recipes.Tree:
     codes = data.index["facts"]["codes"]
     if init and init.facts["codes"]["fingerprint"] != codes["fingerprint"]:
         needed = init.recipe["codec"]

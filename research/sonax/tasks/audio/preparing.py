@@ -33,9 +33,7 @@ def levelled(audio: Audio, config: AudioConfig, rate: int) -> np.ndarray:
     samples = audio.resample(rate).samples
     if config.level:
         samples = samples - samples.mean()
-        samples = samples * min(
-            config.level / max(samples.std(), _SILENT_RMS), _PEAK / max(abs(samples).max(), 1e-9)
-        )
+        samples = samples * min(config.level / max(samples.std(), _SILENT_RMS), _PEAK / max(abs(samples).max(), 1e-9))
     return np.pad(samples, (round(config.lead_ms * rate / 1000), round(config.tail_ms * rate / 1000)))
 
 
@@ -43,9 +41,7 @@ def preparer(config: AudioRecipe, survey: Survey, folder: Path, *, align: bool) 
     encoder = _Encoder(config, survey)
     if align:
         encoder.fit_aligner(survey, folder)
-    return Preparer(
-        encoder, encoder.tokenizers, {"codes": recipes.plain(encoder.codec.space), "aligned": align}
-    )
+    return Preparer(encoder, encoder.tokenizers, {"codes": recipes.plain(encoder.codec.space), "aligned": align})
 
 
 class _Encoder:
@@ -80,19 +76,13 @@ class _Encoder:
                     break
         if not (sample := [utterance for utterance in sample if utterance.fits]):
             first = next(corpus.load(item for _, item in survey), "it is empty")
-            why = (
-                f"{first.row.origin}: {_flaw(first) or 'unusable'}"
-                if isinstance(first, corpus.Clip)
-                else first
-            )
+            why = f"{first.row.origin}: {_flaw(first) or 'unusable'}" if isinstance(first, corpus.Clip) else first
             raise InputError(f"the corpus has no usable training row ({why}); `sonax inspect` lists them all")
         return sample
 
     def _ids(self, row: corpus.Row, copy: int) -> list[int]:
         text = self.tokenizers["text"]
-        if (copy or (self._audio.copies == 1 and row.split == "train")) and isinstance(
-            text, SpellingTokenizer
-        ):
+        if (copy or (self._audio.copies == 1 and row.split == "train")) and isinstance(text, SpellingTokenizer):
             rng = np.random.default_rng([zlib.crc32(row.id.encode(errors="replace")), copy])
             return text.spell(row.text, rng, self._audio.letters).ids
         return text.encode(row.text)
@@ -107,15 +97,13 @@ class _Encoder:
                 x_TD = _cepstra(clip)
                 spoken = [Utterance.of(x_TD, copy["tokens"].tolist(), self._silent) for copy in result.copies]
                 if not all(utterance.fits for utterance in spoken):
-                    results[number] = (
-                        f"the text has nothing to say, or too much for {clip.seconds:.2f} s of audio"
-                    )
+                    results[number] = f"the text has nothing to say, or too much for {clip.seconds:.2f} s of audio"
                     continue
                 utterances += spoken
             samples = levelled(clip.audio, self._audio, self.codec.rate)
-            for late, copy in enumerate(result.copies):
-                waves.append(np.pad(samples, (late * self.codec.hop // self._audio.copies, 0)))
-                copies.append((copy, late / self._audio.copies))
+            for late, copy in zip(np.arange(self._audio.copies) / self._audio.copies, result.copies, strict=False):
+                waves.append(np.pad(samples, (int(late * self.codec.hop), 0)))
+                copies.append((copy, late))
 
         for (copy, _), codes_TK in zip(copies, self.codec.encode(waves, self.codec.rate), strict=True):
             copy["codes"] = codes_TK.astype(np.uint16)
@@ -134,9 +122,7 @@ class _Encoder:
                 copies = [copy | {"tags": np.array(tags.encode(row.tags), np.int32)} for copy in copies]
         except InputError as error:
             return str(error)
-        return Encoded(
-            copies, {"tokens": len(copies[0]["tokens"]), "unknown_tokens": len(text.unknown(row.text))}
-        )
+        return Encoded(copies, {"tokens": len(copies[0]["tokens"]), "unknown_tokens": len(text.unknown(row.text))})
 
     def _in_frames(self, counts_S: np.ndarray, late: float, frames: int) -> np.ndarray:
         """Durations in codec frames. The two boundary tokens take the added silence, so the sum is exact."""

@@ -16,16 +16,10 @@ class AudioConfig:
     lead_ms: float = 160
     tail_ms: float = 80
     copies: int = 1  # each starts a further 1/copies of a frame late
-    letters: float = (
-        0.0  # the share of words spelled in letters, not phonemes, in all copies but the first of several
-    )
+    letters: float = 0.0  # the share of words spelled in letters, not phonemes, in all copies but the first of several
 
     def __post_init__(self) -> None:
-        if (
-            self.copies < 1
-            or min(self.lead_ms, self.tail_ms, self.letters) < 0
-            or not 0 < (self.level or 1) <= 1
-        ):
+        if self.copies < 1 or min(self.lead_ms, self.tail_ms, self.letters) < 0 or not 0 < (self.level or 1) <= 1:
             raise ValueError("copies must be positive, level in (0, 1], and the others not negative")
 
 

@@ -56,20 +56,13 @@ class Style:
     seconds: float | None
 
     def rules(
-        self,
-        rows: Sequence["Request"],
-        least_B: np.ndarray,
-        frames: int,
-        codebooks: int,
-        scales: Sequence[float] = (),
+        self, rows: Sequence["Request"], least_B: np.ndarray, frames: int, codebooks: int, scales: Sequence[float] = ()
     ) -> Rules:
         """A row's random numbers depend on nothing but the seed, its text and its attempt."""
         seeds = ([self.seed, zlib.crc32(row.text.encode(errors="replace")), row.attempt] for row in rows)
         uniforms = [np.random.default_rng(seed).random((frames, codebooks), np.float32) for seed in seeds]
         floats = (self.sampling.temperatures(codebooks), self.sampling.top_p, scales)
-        return Rules(
-            *jax.device_put((np.stack(uniforms), least_B, *(np.array(x, np.float32) for x in floats)))
-        )
+        return Rules(*jax.device_put((np.stack(uniforms), least_B, *(np.array(x, np.float32) for x in floats))))
 
 
 class Request(NamedTuple):

@@ -71,9 +71,7 @@ class Synthesiser(abc.ABC):
     def sentences(self, texts: Sequence[str], **options: Any) -> Iterator[tuple[int, Speech]]:
         """Each sentence's audio in order, with the number of its text, in bounded memory."""
         style = self.style(**options)
-        pieces = iter(
-            [(number, piece) for number, text in enumerate(texts) for piece in self.pieces(text, style)]
-        )
+        pieces = iter([(number, piece) for number, text in enumerate(texts) for piece in self.pieces(text, style)])
         clock = [0.0] * len(texts)
         while window := list(itertools.islice(pieces, _WINDOW * style.sampling.batch)):
             takes = self._best_takes([piece.text for _, piece in window], style)
@@ -92,10 +90,8 @@ class Synthesiser(abc.ABC):
             for audio in self.codec.stream(self._fresh_codes(Request(piece.text), style, takes)):
                 clock += audio.seconds
                 yield Speech(audio.samples, audio.rate)
-            # A sentence closes with its pause, and never with an empty chunk but the last.
-            yield (
-                last := self._finish(piece, takes[-1], Audio(np.zeros(0, np.float32), self.codec.rate), start)
-            )
+            # The chunk that closes a sentence holds its pause, which is empty at the end of the text.
+            yield (last := self._finish(piece, takes[-1], Audio(np.zeros(0, np.float32), self.codec.rate), start))
             clock += last.seconds
 
     def style(
@@ -130,16 +126,12 @@ class Synthesiser(abc.ABC):
             cause = f": the model does not know {' '.join(strange[:20])}" if strange else ""
             raise InputError(f"there is nothing to say in {text[:60]!r}{cause}")
         if (longest := max(len(self.tokenizer.encode(part)) for part, _ in parts)) > MAX_TOKENS:
-            raise InputError(
-                f"the text has {longest} tokens, over {MAX_TOKENS}; set piece_characters to split it"
-            )
+            raise InputError(f"the text has {longest} tokens, over {MAX_TOKENS}; set piece_characters to split it")
         parts[-1] = (parts[-1][0], 0.0)
         return [_Piece(part, pause, () if number else strange) for number, (part, pause) in enumerate(parts)]
 
     @abc.abstractmethod
-    def _sample(
-        self, requests: Sequence[Request], style: Style, marks: Iterable[int]
-    ) -> Iterator[list[Take]]:
+    def _sample(self, requests: Sequence[Request], style: Style, marks: Iterable[int]) -> Iterator[list[Take]]:
         """Samples one batch, and yields what there is at each mark, a number of frames, and when all is done."""
 
     def _bounds(self, tokens: int, style: Style) -> tuple[int, int]:
@@ -200,13 +192,9 @@ class Synthesiser(abc.ABC):
     def _finish(self, piece: _Piece, take: Take, audio: Audio, start: float) -> Speech:
         reason = self._stop_reason(take)
         if piece.unknown:
-            log.warning(
-                f"Replaced or left out characters that the model never saw: {' '.join(piece.unknown)}"
-            )
+            log.warning(f"Replaced or left out characters that the model never saw: {' '.join(piece.unknown)}")
         if reason != "end" and self.ends:
             log.warning(f"{piece.text[:60]!r} did not end by itself (stop reason: {reason}).")
         pause = np.zeros((round(piece.pause * audio.rate), *audio.samples.shape[1:]), np.float32)
         words = tuple(Word(word.text, start + word.start, start + word.end) for word in take.words)
-        return Speech(
-            np.concatenate([audio.samples, pause]), audio.rate, reason, words, piece.unknown, take.codes_TK
-        )
+        return Speech(np.concatenate([audio.samples, pause]), audio.rate, reason, words, piece.unknown, take.codes_TK)

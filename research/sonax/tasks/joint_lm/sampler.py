@@ -34,9 +34,7 @@ def joint_tokenizer(bundle: Bundle) -> JointTokenizer:
     return JointTokenizer(bundle.tokenizers["text"], codes.size, codes.codebooks)
 
 
-def begin(
-    model: TokenLm, ids_BS: jax.Array, lengths_B: jax.Array, limits_B: jax.Array, *, capacity: int
-) -> loop.State:
+def begin(model: TokenLm, ids_BS: jax.Array, lengths_B: jax.Array, limits_B: jax.Array, *, capacity: int) -> loop.State:
     """Reads each prompt, short of its `<AUDIO_START>`, into the cache."""
     batch, steps = ids_BS.shape
     _, cache = model(
@@ -60,12 +58,8 @@ def advance(
         """Only the codebook whose turn it is may be drawn from, and the end only between frames."""
         size, (frame, k) = joint.codebook_size, jnp.divmod(state.step, joint.codebooks)
         end_B1 = jnp.where((k == 0) & (frame >= rules.least_B), logits_BV[:, joint.end_id], NEVER)[:, None]
-        choices_BV = jnp.concatenate(
-            [jax.lax.dynamic_slice_in_dim(logits_BV, k * size, size, axis=1), end_B1], axis=1
-        )
-        codes_B = sample(
-            choices_BV, rules.uniforms_BTK[:, frame, k], rules.temperatures_K[k], top_k, rules.top_p
-        )
+        choices_BV = jnp.concatenate([jax.lax.dynamic_slice_in_dim(logits_BV, k * size, size, axis=1), end_B1], axis=1)
+        codes_B = sample(choices_BV, rules.uniforms_BTK[:, frame, k], rules.temperatures_K[k], top_k, rules.top_p)
         return loop.append(
             state, jnp.where(codes_B == size, joint.end_id, k * size + codes_B)[:, None], codes_B == size
         )
@@ -89,17 +83,13 @@ class JointSynthesiser(Synthesiser):
             raise InputError("a joint language model takes no tags, negative prompt, speed or guidance")
         return style
 
-    def _sample(
-        self, requests: Sequence[Request], style: Style, marks: Iterable[int]
-    ) -> Iterator[list[Take]]:
+    def _sample(self, requests: Sequence[Request], style: Style, marks: Iterable[int]) -> Iterator[list[Take]]:
         rows, codebooks = full_batch(requests, style.sampling.batch), self.joint.codebooks
         prompts = [self.joint.prompt(row.text)[:-1] for row in rows]
         lengths_B = np.array(list(map(len, prompts)), np.int32)
         least_B, most_B = np.array([self._bounds(length - 1, style) for length in lengths_B], np.int32).T
         if (room_B := (self._context - 1 - lengths_B) // codebooks).min() < 1:
-            raise InputError(
-                f"the text's {lengths_B.max()} tokens fill the model's context of {self._context}"
-            )
+            raise InputError(f"the text's {lengths_B.max()} tokens fill the model's context of {self._context}")
         limits_B = np.minimum(most_B, room_B) * codebooks
         capacity = length_bucket(int(limits_B.max()) + 1)
         state = self._begin(
@@ -113,9 +103,9 @@ class JointSynthesiser(Synthesiser):
         for tokens_BT1, written_B, ended_B in loop.stages(run, state, (mark * codebooks for mark in marks)):
             yield [
                 Take(
-                    (
-                        tokens_BT1[row, : written_B[row] // codebooks * codebooks] % self.joint.codebook_size
-                    ).reshape(-1, codebooks),
+                    (tokens_BT1[row, : written_B[row] // codebooks * codebooks] % self.joint.codebook_size).reshape(
+                        -1, codebooks
+                    ),
                     bool(ended_B[row]),
                 )
                 for row in range(len(requests))

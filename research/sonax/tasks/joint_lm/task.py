@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from sonax import config as recipes
 from sonax.corpus.store import Prepared
 from sonax.corpus.survey import Survey
 from sonax.layers.basic import Dropout
@@ -40,9 +39,7 @@ class JointLm(Task[JointLmRecipe]):
     def untrained(self, data: Prepared, init: Bundle | None = None) -> Bundle:
         tokenizers = vocabularies.starting_tokenizers(data, init)
         _, counts_N = vocabularies.token_reader(data, tokenizers["text"])
-        return Bundle(
-            recipes.plain(self.config), tokenizers, facts.gather_facts(data, init, counts_N, voices=False)
-        )
+        return Bundle(self.written, tokenizers, facts.gather_facts(data, init, counts_N, voices=False))
 
     def first_weights(self, bundle: Bundle, data: Prepared, init: Bundle | None) -> dict[str, Any]:
         weights = super().first_weights(bundle, data, init)
@@ -55,9 +52,7 @@ class JointLm(Task[JointLmRecipe]):
         joint = joint_tokenizer(bundle)
         return TokenLm(required(self.config.model), joint.input_size, joint.output_size)
 
-    def feed(
-        self, bundle: Bundle, data: Prepared, examples: np.ndarray, *, train: bool, row_multiple: int
-    ) -> Gathered:
+    def feed(self, bundle: Bundle, data: Prepared, examples: np.ndarray, *, train: bool, row_multiple: int) -> Gathered:
         joint, context = joint_tokenizer(bundle), required(self.config.model).context
         read, counts_N = vocabularies.token_reader(data, bundle.tokenizers["text"])
         lengths_N = np.minimum(counts_N + _CONTROL_INPUTS + joint.codebooks * data.lengths["codes"], context)
@@ -77,9 +72,7 @@ class JointLm(Task[JointLmRecipe]):
 
         sizes = dataclasses.asdict(self.config.batching)
         return Gathered(
-            plan.packed(
-                examples, lengths_N[examples], **sizes, row_multiple=row_multiple, seed=self.config.train.seed
-            ),
+            plan.packed(examples, lengths_N[examples], **sizes, row_multiple=row_multiple, seed=self.config.train.seed),
             gather,
         )
 
@@ -89,6 +82,4 @@ class JointLm(Task[JointLmRecipe]):
         return Loss(model.loss(x_BTD, batch["targets"], audio_BT), audio_BT.sum(), {})
 
     def predictor(self, bundle: Bundle) -> JointSynthesiser:
-        return JointSynthesiser(
-            self.config, bundle, self.skeleton(bundle), required(self.config.model).context
-        )
+        return JointSynthesiser(self.config, bundle, self.skeleton(bundle), required(self.config.model).context)

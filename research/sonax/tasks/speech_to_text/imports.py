@@ -17,9 +17,7 @@ from sonax.text.pieces import SPECIALS, SentencePieceTokenizer
 def whisper(folder: Path, name: str) -> Bundle:
     raw, generation = read_json(folder), read_json(folder, "generation_config.json")
     controls = Controls(
-        languages=tuple(
-            (token.strip("<|>"), index) for token, index in generation.get("lang_to_id", {}).items()
-        ),
+        languages=tuple((token.strip("<|>"), index) for token, index in generation.get("lang_to_id", {}).items()),
         tasks=tuple(generation.get("task_to_id", {}).items()),
         no_timestamps=generation["no_timestamps_token_id"],
         suppressed=tuple(generation.get("suppress_tokens") or ()),
@@ -49,14 +47,8 @@ def speech2text(folder: Path, name: str) -> Bundle:
 
 
 def _bundle(folder: Path, changes: recipes.Tree, tokenizer: Tokenizer, facts: recipes.Tree) -> Bundle:
-    raw, task = (
-        read_json(folder),
-        SpeechToText(recipes.merge(recipes.read_recipe("whisper-finetune"), changes)),
-    )
-    ids = {
-        "start_id": raw["decoder_start_token_id"],
-        "end_id": raw["eos_token_id"],
-        "vocabulary": raw["vocab_size"],
-    }
+    raw = read_json(folder)
+    task = SpeechToText(recipes.merge(recipes.read_recipe("whisper-finetune"), changes))
+    ids = {"start_id": raw["decoder_start_token_id"], "end_id": raw["eos_token_id"], "vocabulary": raw["vocab_size"]}
     bundle = Bundle(task.resolved(), {"text": tokenizer}, facts | ids | {"imported": True})
     return dataclasses.replace(bundle, weights=importer.load(task.skeleton(bundle), Tensors(folder)))

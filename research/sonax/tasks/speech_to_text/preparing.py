@@ -18,9 +18,7 @@ def language_tag(language: str) -> str:
 
 
 def preparer(config: SpeechToTextRecipe, survey: Survey) -> Preparer:
-    languages = (
-        sorted({row.language for row in survey.rows(None)} - {""}) if config.batching.language_tags else []
-    )
+    languages = sorted({row.language for row in survey.rows(None)} - {""}) if config.batching.language_tags else []
     tokenizer = build_tokenizer(
         config.text, (row.text for row in survey.rows()), symbols=list(map(language_tag, languages))
     )

@@ -17,7 +17,6 @@ class Method(NamedTuple):
     beam: int
     ctc_weight: float
     length_penalty: float
-    capacity: int
     controls: whisper.Controls | None
     timestamps: bool
 
@@ -43,10 +42,7 @@ def encode(model: Recogniser, features_TF: jax.Array, frames: jax.Array) -> Memo
 def best_path(model: Recogniser, memory: Memory) -> jax.Array:
     """CTC's likeliest id at each step; blank in the padding."""
     assert model.ctc is not None
-    path_BT = model.ctc(memory.states_BSD).argmax(-1)
-    return (
-        path_BT if memory.segments_BS is None else jnp.where(memory.segments_BS > 0, path_BT, model.end_id)
-    )[0]
+    return jnp.where(memory.real_BS, model.ctc(memory.states_BSD).argmax(-1), model.end_id)[0]
 
 
 def find(
@@ -57,16 +53,14 @@ def find(
     heat: tuple[jax.Array, jax.Array] | None,
     *,
     method: Method,
+    capacity: int,
 ) -> Found:
     """The best text of each utterance. The scores of the decoder and of CTC are mixed by `ctc_weight`."""
     rows, forced = len(limits_N) * method.beam, len(prefix_P)
     decoder, scorer = model.decoder if method.ctc_weight < 1 else None, None
     if model.ctc is not None and method.ctc_weight > 0:
         log_probs_NTV = jax.nn.log_softmax(model.ctc(memory.states_BSD))
-        real_NT = (
-            jnp.ones(log_probs_NTV.shape[:2], bool) if memory.segments_BS is None else memory.segments_BS > 0
-        )
-        scorer = PrefixScorer(log_probs_NTV, real_NT, model.end_id, method.beam)
+        scorer = PrefixScorer(log_probs_NTV, memory.real_BS, model.end_id, method.beam)
     memory = decoder.stack.remember(memory) if decoder else memory
 
     def step(last_B1: jax.Array, carried: _Carried) -> tuple[jax.Array, _Carried]:
@@ -76,14 +70,10 @@ def find(
             x_B1D, cache = decoder(last_B1, Span.at(written_B), memory, cache)
             scores_BV = (1 - method.ctc_weight) * jax.nn.log_softmax(decoder.logits(x_B1D[:, 0]))
         if scorer is not None and prefix is not None:
-            prefix = jax.lax.cond(
-                written_B[0] > forced, scorer.extend, lambda same, _: same, prefix, last_B1[:, 0]
-            )
+            prefix = jax.lax.cond(written_B[0] > forced, scorer.extend, lambda same, _: same, prefix, last_B1[:, 0])
             scores_BV += method.ctc_weight * scorer.gains(prefix)
         if method.controls:
-            silence_B = jnp.where(
-                written_B == 0, jnp.exp(scores_BV[:, method.controls.no_timestamps - 1]), silence_B
-            )
+            silence_B = jnp.where(written_B == 0, jnp.exp(scores_BV[:, method.controls.no_timestamps - 1]), silence_B)
         return scores_BV, _Carried(cache, prefix, written_B + 1, silence_B)
 
     filters = []
@@ -94,16 +84,11 @@ def find(
     filters.append(search.forcing(prefix_P[None]))
     select = search.greedy(model.end_id, heat) if method.beam == 1 else search.beam(model.end_id, method.beam)
 
-    cache = decoder.stack.empty_cache(rows, method.capacity) if decoder else None
-    carried = _Carried(cache, scorer and scorer.empty(), jnp.zeros(rows, jnp.int32), jnp.zeros(rows))
-    state = loop.begin(
-        jnp.full((rows, 1), model.start_id), limits_N.repeat(method.beam), method.capacity, carried
-    )
-    state = loop.decode(step, search.filtered(select, filters), state, method.capacity)
+    cache = decoder.stack.empty_cache(rows, capacity) if decoder else None
+    carried = _Carried(cache, scorer.empty() if scorer else None, jnp.zeros(rows, jnp.int32), jnp.zeros(rows))
+    state = loop.begin(jnp.full((rows, 1), model.start_id), limits_N.repeat(method.beam), capacity, carried)
+    state = loop.decode(step, search.filtered(select, filters), state, capacity)
     best_N = search.best_rows(state, method.beam, method.length_penalty)
     return Found(
-        state.tokens_BTK[best_N, :, 0],
-        state.lengths_B[best_N],
-        state.scores_B[best_N],
-        state.cache.silence_B[best_N],
+        state.tokens_BTK[best_N, :, 0], state.lengths_B[best_N], state.scores_B[best_N], state.cache.silence_B[best_N]
     )

@@ -17,9 +17,7 @@ FREE = -1  # a step of the prefix that the model fills in
 
 
 def normaliser_of(config: SpeechToTextRecipe, bundle: Bundle) -> Normaliser:
-    statistics = {
-        name: np.array(bundle.facts[name], np.float32) for name in ("mean", "std") if name in bundle.facts
-    }
+    statistics = {name: np.array(bundle.facts[name], np.float32) for name in ("mean", "std") if name in bundle.facts}
     return Normaliser(config.normalise, **statistics)  # type: ignore[arg-type]
 
 
@@ -33,16 +31,10 @@ class Prompts:
     def prefix(self, language: str | None, task: str = "transcribe", timestamps: bool = False) -> list[int]:
         """For Whisper, `language` is the one spoken, and is detected if not given. Otherwise it is the one to write."""
         if task != "transcribe" and not (self.controls and self.languages):
-            raise InputError(
-                "only multilingual Whisper takes task=translate; a translation model takes a language"
-            )
+            raise InputError("only multilingual Whisper takes task=translate; a translation model takes a language")
         named = []
         if self.languages and language:
-            code = (
-                language
-                if language in self.languages
-                else language.lower().replace("_", "-").partition("-")[0]
-            )
+            code = language if language in self.languages else language.lower().replace("_", "-").partition("-")[0]
             if code not in self.languages:
                 raise unknown("language", language, self.languages)
             named = [self.languages[code]]
@@ -65,9 +57,7 @@ class Prompts:
         usual = self._config.decoding.language
         if not usual and (unnamed := [label.text for label in labels.values() if not label.language]):
             if english_share(unnamed) < ENGLISH_SHARE:
-                raise InputError(
-                    "the corpus names no language and is not English; set decoding.language, such as de"
-                )
+                raise InputError("the corpus names no language and is not English; set decoding.language, such as de")
             usual = "en"
         for number, label in labels.items():
             targets[number] = np.array(

@@ -1,6 +1,7 @@
 """The recipe of a recogniser."""
 
 import dataclasses
+import math
 from typing import Literal
 
 from sonax.audio.features import FeatureConfig
@@ -28,15 +29,8 @@ class DecodingConfig:
     batch: int = 16
 
     def __post_init__(self) -> None:
-        if not (
-            1 <= self.beam <= 256
-            and self.batch >= 1
-            and 0 <= self.ctc_weight <= 1
-            and self.window_seconds >= 1
-        ):
-            raise ValueError(
-                "need beam in [1, 256], ctc_weight in [0, 1], and batch and window_seconds of at least 1"
-            )
+        if not (1 <= self.beam <= 256 and self.batch >= 1 and 0 <= self.ctc_weight <= 1 and self.window_seconds >= 1):
+            raise ValueError("need beam in [1, 256], ctc_weight in [0, 1], and batch and window_seconds of at least 1")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -48,3 +42,10 @@ class SpeechToTextRecipe(Recipe):
     model: RecogniserConfig | None = None
     loss: LossConfig = LossConfig()
     decoding: DecodingConfig = DecodingConfig()
+
+    @property
+    def padded_seconds(self) -> float:
+        """The length to which every clip is padded with silence, for an encoder that expects it; else 0."""
+        if not (self.model and (encoder := self.model.encoder).hears_padding):
+            return 0
+        return encoder.context * math.prod(encoder.strides) * self.features.stride_ms / 1000

@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -27,6 +26,7 @@ from sonax.tasks.speech_to_text import preparing
 from sonax.tasks.speech_to_text.prompts import Prompts, normaliser_of
 from sonax.tasks.speech_to_text.recipe import SpeechToTextRecipe
 from sonax.tasks.speech_to_text.transcriber import Transcriber
+from sonax.text import Tokenizer
 from sonax.training.job import Batch, Loss
 
 _FACTS = ("start_id", "end_id", "vocabulary", "languages", "controls", "imported", "mean", "std")
@@ -45,37 +45,26 @@ class SpeechToText(Task[SpeechToTextRecipe]):
         return preparing.preparer(self.config, survey)
 
     def untrained(self, data: Prepared, init: Bundle | None = None) -> Bundle:
-        recipe, stored = recipes.plain(self.config), data.index["recipe"]
+        recipe, stored = self.written, data.index["recipe"]
         usable = ("rate",) if stored["store"] == "audio" else recipe["features"]
-        if changes := recipes.differences(
-            *({key: r["features"][key] for key in usable} for r in (stored, recipe))
-        ):
+        theirs, ours = ({key: side["features"][key] for key in usable} for side in (stored, recipe))
+        if changes := recipes.differences(theirs, ours):
             raise InputError(f"{data.folder} has other features than the model ({recipes.describe(changes)})")
         if init:
-            return Bundle(
-                recipe, init.tokenizers, {name: init.facts[name] for name in _FACTS if name in init.facts}
-            )
-        tokenizer, train = vocabularies.data_tokenizers(data)["text"], data.split("train")
+            return Bundle(recipe, init.tokenizers, {key: init.facts[key] for key in _FACTS if key in init.facts})
+        tokenizers = vocabularies.data_tokenizers(data)
+        return Bundle(recipe, tokenizers, self._facts(data, tokenizers["text"]))
+
+    def _facts(self, data: Prepared, tokenizer: Tokenizer) -> recipes.Tree:
+        """A tokenizer without an end id gets one after its own."""
+        config, train = self.config, data.split("train")
         end_id = tokenizer.size if (found := tokenizer.find("</s>")) is None else found
-        normaliser = fit_normaliser(
-            self.config.normalise, data, train, self.config.features, seed=self.config.train.seed
-        )
-        facts = {"start_id": end_id, "end_id": end_id, "vocabulary": max(tokenizer.size, end_id + 1)}
-        return Bundle(
-            recipe,
-            {"text": tokenizer},
-            facts
-            | {
-                "languages": sorted({data.labels[n].language for n in train})
-                if self.config.batching.language_tags
-                else []
-            }
-            | {
-                name: value.tolist()
-                for name in ("mean", "std")
-                if (value := getattr(normaliser, name)) is not None
-            },
-        )
+        facts: recipes.Tree = {"start_id": end_id, "end_id": end_id, "vocabulary": max(tokenizer.size, end_id + 1)}
+        facts["languages"] = sorted({data.labels[n].language for n in train if config.batching.language_tags})
+        normaliser = fit_normaliser(config.normalise, data, train, config.features, seed=config.train.seed)
+        if normaliser.mean is not None and normaliser.std is not None:
+            facts |= {"mean": normaliser.mean.tolist(), "std": normaliser.std.tolist()}
+        return facts
 
     def skeleton(self, bundle: Bundle) -> Recogniser:
         ids = (bundle.facts[name] for name in ("vocabulary", "start_id", "end_id"))
@@ -87,77 +76,65 @@ class SpeechToText(Task[SpeechToTextRecipe]):
     def feed(
         self, bundle: Bundle, data: Prepared, examples: np.ndarray, *, train: bool, row_multiple: int
     ) -> SpeechPipeline:
-        config, model = self.config, self._model
+        config = self.config
         if config.batching.layout != "sonax":
             raise InputError("training reads batching.layout=sonax; the other layouts are for sonax.batches")
         tokens = Prompts(config, bundle).targets(data, examples)
-        inputs, speed = open_inputs(data, config.features), max(config.batching.speeds) if train else 1
-        failures = {}
-        if model.ctc:
-            needed_N = np.array(
-                [steps_needed(tokens[n][config.batching.language_tags :]) for n in examples.tolist()]
-            )
-            failures["too long for CTC"] = needed_N > model.encoder.steps(inputs.frames(examples, speed))
-        if model.decoder:
-            failures["too long for the decoder"] = (
-                np.array([len(tokens[n]) for n in examples.tolist()]) >= model.decoder.context
-            )
-        window = model.encoder.context * np.prod(model.encoder.strides) * config.features.stride_ms / 1000
+        failures = self._unfit(data, examples, tokens, max(config.batching.speeds) if train else 1)
         pipeline = SpeechPipeline(
             data,
             examples[~np.any(list(failures.values()), axis=0)],
             config.features,
             normaliser_of(config, bundle),
-            dataclasses.replace(
-                config.batching,
-                language_tags=False,
-                pad_seconds=window if model.encoder.hears_padding else None,
-            ),
+            dataclasses.replace(config.batching, language_tags=False, pad_seconds=config.padded_seconds or None),
             tokens=tokens,
             train=train,
             seed=config.train.seed,
             row_multiple=row_multiple,
         )
-        for reason, count in (
-            {name: int(fails.sum()) for name, fails in failures.items()} | pipeline.dropped
-        ).items():
-            if count:
-                log.warning(
-                    f"Left out {count} of {len(examples)} {'training' if train else 'dev'} examples: {reason}."
-                )
+        dropped = {reason: int(fails.sum()) for reason, fails in failures.items() if fails.any()} | pipeline.dropped
+        for reason, count in dropped.items():
+            log.warning(f"Left out {count} of {len(examples)} {'training' if train else 'dev'} examples: {reason}.")
         return pipeline
 
+    def _unfit(
+        self, data: Prepared, examples: np.ndarray, tokens: list[np.ndarray], speed: float
+    ) -> dict[str, np.ndarray]:
+        """By reason, which examples have more tokens than the model can write, even at the fastest `speed`."""
+        model, targets, failures = self._model, [tokens[number] for number in examples.tolist()], {}
+        if model.ctc:
+            needed_N = np.array([steps_needed(ids[self.config.batching.language_tags :]) for ids in targets])
+            frames_N = open_inputs(data, self.config.features).frames(examples, speed)
+            failures["too long for CTC"] = needed_N > model.encoder.steps(frames_N)
+        if model.decoder:
+            failures["too long for the decoder"] = np.array(list(map(len, targets))) >= model.decoder.context
+        return failures
+
     def loss(self, model: Recogniser, batch: Batch, drop: Dropout) -> Loss:
-        config, tokens_BU, counts_B, real_B = (
-            self.config.loss,
-            batch["tokens"],
-            batch["token_counts"],
-            batch["frames"] > 0,
-        )
+        tokens_BU, counts_B, real_B = batch["tokens"], batch["token_counts"], batch["frames"] > 0
         memory, parts = model.encoder(batch["features"], batch["frames"], drop), {}
         if model.ctc is not None:
             tag = int(self.config.batching.language_tags)
-            logits_BTV = model.ctc(memory.states_BSD).astype(jnp.float32)
-            padding_BT = (
-                jnp.zeros(logits_BTV.shape[:2]) if memory.segments_BS is None else 1.0 - memory.segments_BS
-            )
-            padding_BU = 1.0 - Span.padded(counts_B, tokens_BU.shape[1]).segments_BT
+            text = Span.padded(counts_B - tag, tokens_BU.shape[1] - tag)
             losses_B = optax.ctc_loss(
-                logits_BTV, padding_BT, tokens_BU[:, tag:], padding_BU[:, tag:], blank_id=model.end_id
+                model.ctc(memory.states_BSD).astype(jnp.float32),
+                1.0 - memory.real_BS,
+                tokens_BU[:, tag:],
+                1.0 - text.segments_BT,
+                blank_id=model.end_id,
             )
             parts["ctc_loss"] = losses_B.sum(where=real_B)
         if model.decoder is not None:
             inputs_BU = jnp.pad(tokens_BU, ((0, 0), (1, 0)), constant_values=model.start_id)
             span = Span.padded(counts_B + real_B, inputs_BU.shape[1])
-            targets_BU = jnp.where(
-                span.positions_BT == counts_B[:, None], model.end_id, jnp.roll(inputs_BU, -1, axis=1)
-            )
+            last_BU = span.positions_BT == counts_B[:, None]
+            targets_BU = jnp.where(last_BU, model.end_id, jnp.roll(inputs_BU, -1, axis=1))
             x_BUD, _ = model.decoder(inputs_BU, span, memory, drop=drop)
-            parts["decoder_loss"] = model.decoder.loss(
-                x_BUD, targets_BU, span.segments_BT > 0, config.label_smoothing
-            )
-        shares = [config.ctc_weight, 1 - config.ctc_weight] if len(parts) == 2 else [1.0]
-        return Loss(jnp.array(shares) @ jnp.array(list(parts.values())), (counts_B + real_B).sum(), parts)
+            smoothing = self.config.loss.label_smoothing
+            parts["decoder_loss"] = model.decoder.loss(x_BUD, targets_BU, span.segments_BT > 0, smoothing)
+        weight = self.config.loss.ctc_weight if len(parts) == 2 else float(model.ctc is not None)
+        total = weight * parts.get("ctc_loss", 0) + (1 - weight) * parts.get("decoder_loss", 0)
+        return Loss(jnp.asarray(total), (counts_B + real_B).sum(), parts)
 
-    def predictor(self, bundle: Bundle) -> Any:
+    def predictor(self, bundle: Bundle) -> Transcriber:
         return Transcriber(self.config, bundle, self.skeleton(bundle))

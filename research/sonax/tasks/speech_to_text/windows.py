@@ -46,6 +46,9 @@ class Listening:
         """Whether the audio goes on after this window."""
         return len(self._held) > self._window
 
+    def up_to_a_pause(self) -> np.ndarray:
+        return self.samples[: quiet_cut(self.samples, self._rate)] if self.more else self.samples
+
     def advance(self, samples: int, segments: Sequence[Segment]) -> None:
         """Moves on, keeping `segments`, whose times count from the start of the window."""
         start, end = self._used / self._rate, len(self.samples) / self._rate
@@ -59,12 +62,8 @@ class Listening:
 
     def transcript(self) -> Transcript:
         text = "".join(segment.text for segment in self._segments).strip()
-        segments = tuple(
-            dataclasses.replace(segment, text=segment.text.strip()) for segment in self._segments
-        )
-        return Transcript(
-            text, segments, self.language, (self._used + len(self._held)) / self._rate, self._error
-        )
+        segments = tuple(dataclasses.replace(segment, text=segment.text.strip()) for segment in self._segments)
+        return Transcript(text, segments, self.language, (self._used + len(self._held)) / self._rate, self._error)
 
     def _fill(self) -> None:
         try:

@@ -34,10 +34,7 @@ class Layout:
         readers = {name: token_reader(data, bundle.tokenizers[name], name) for name in model.encoders}
         self._tokens = {name: read for name, (read, _) in readers.items()}
 
-        columns = [
-            data.lengths["codes"] + extra_steps(self._delays),
-            *(counts for _, counts in readers.values()),
-        ]
+        columns = [data.lengths["codes"] + extra_steps(self._delays), *(counts for _, counts in readers.values())]
         self.plan = plan.packed(
             examples,
             np.stack(columns, axis=1)[examples],
@@ -46,18 +43,14 @@ class Layout:
             row_multiple=row_multiple,
             seed=self._seed,
         )
-        self._most = max(
-            len(row) for step in range(self.plan.steps_per_epoch) for row in self.plan.batch(step).rows
-        )
+        self._most = max(len(row) for step in range(self.plan.steps_per_epoch) for row in self.plan.batch(step).rows)
 
     def gather(self, rows: list[np.ndarray], shape: tuple[int, ...], step: int) -> dict[str, np.ndarray]:
         batch = self._empty(len(rows), shape)
         for row, examples in enumerate(rows):
             filled = dict.fromkeys(["codes", *self._tokens], 0)
             for segment, example in enumerate(examples.tolist(), start=1):
-                self._place(
-                    {name: array[row] for name, array in batch.items()}, filled, segment, example, step
-                )
+                self._place({name: array[row] for name, array in batch.items()}, filled, segment, example, step)
         return batch
 
     def _empty(self, rows: int, shape: tuple[int, ...]) -> dict[str, np.ndarray]:
@@ -76,9 +69,7 @@ class Layout:
             batch["voices"] = np.zeros((rows, self._most, self._codes.width), np.float32)
         return batch
 
-    def _place(
-        self, row: dict[str, np.ndarray], filled: dict[str, int], segment: int, example: int, step: int
-    ) -> None:
+    def _place(self, row: dict[str, np.ndarray], filled: dict[str, int], segment: int, example: int, step: int) -> None:
         rng = np.random.default_rng([self._seed, step, example])
         values = {"codes": delay(self._data.get("codes", example), self._delays, self._codes.size)}
         values |= {name: read(example) for name, read in self._tokens.items()}

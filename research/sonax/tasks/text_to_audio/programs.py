@@ -4,7 +4,7 @@ Every sentence has G consecutive rows: itself, then one copy for each condition 
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -19,9 +19,9 @@ from sonax.tokens.delay import extra_steps
 
 
 class Prompt(NamedTuple):
-    ids_BS: jax.Array
-    lengths_B: jax.Array
-    weights_BS: jax.Array | None
+    ids_BS: Any
+    lengths_B: Any
+    weights_BS: Any  # None if all are 1
 
 
 class Context(NamedTuple):
@@ -79,9 +79,7 @@ def advance(
     def select(x_BD: jax.Array, state: loop.State) -> loop.State:
         def pick(logits_BV: jax.Array, k: jax.Array) -> jax.Array:
             uniform_B, guided_BV = rules.uniforms_BTK[:, state.step, k], guide(logits_BV, rules.scales_G)
-            return jnp.repeat(
-                sample(guided_BV, uniform_B, rules.temperatures_K[k], top_k, rules.top_p), copies
-            )
+            return jnp.repeat(sample(guided_BV, uniform_B, rules.temperatures_K[k], top_k, rules.top_p), copies)
 
         ends_B = jnp.zeros_like(state.ended_B)
         if model.end is not None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -14,7 +14,7 @@ from sonax.errors import InputError
 from sonax.layers.weights import compiled
 from sonax.models.codec_lm import CodecLm
 from sonax.tasks.audio.recipe import AudioRecipe
-from sonax.tasks.audio.speech import Request, Style, Take, Word
+from sonax.tasks.audio.speech import Request, Speech, Style, Take, Word
 from sonax.tasks.audio.synthesiser import Synthesiser
 from sonax.tasks.bundle import Bundle
 from sonax.tasks.text_to_audio import programs
@@ -25,6 +25,18 @@ from sonax.tokens.timeline import timeline
 
 _GRACE_SECONDS = 0.4  # how long after its text an aligned model has to end
 _LEAST_SOUND_SECONDS = 0.04
+_MOST_TOKEN_SECONDS = 2.0
+
+
+class Schedule(NamedTuple):
+    """How many frames each token of an aligned text will last, and so when each word is spoken."""
+
+    durations_S: np.ndarray
+    words: tuple[Word, ...]
+
+    @property
+    def frames(self) -> int:
+        return round(float(self.durations_S.sum()))
 
 
 class CodecLmSynthesiser(Synthesiser):
@@ -40,15 +52,17 @@ class CodecLmSynthesiser(Synthesiser):
         style, model = super().style(**options), self._model
         if style.tags and not model.tags:
             raise InputError("this model takes no tags")
-        if style.sampling.speed != 1 and not model.aligned:
+        if style.sampling.speed != self.config.sampling.speed and not model.aligned:
             raise InputError("only an aligned model can change its speed")
-        if style.negative and (
-            (model.aligned and not model.tags) or self._negated not in self._guidance(style)
-        ):
-            raise InputError(
-                "a negative prompt needs tags, or text that is not aligned, with guidance above 1"
-            )
+        attended = bool(model.tags) or not model.aligned
+        if style.negative and not (attended and self._negated in self._guidance(style)):
+            raise InputError("a negative prompt needs tags, or unaligned text, and guidance above 1")
         return style
+
+    def stream(self, text: str, **options: Any) -> Iterator[Speech]:
+        if self._model.channels != 1:
+            raise InputError("a stereo model cannot stream; write to a file instead")
+        return super().stream(text, **options)
 
     @property
     def _negated(self) -> str:
@@ -69,81 +83,58 @@ class CodecLmSynthesiser(Synthesiser):
 
         hidden = encode(style.negative) if style.negative and name == self._negated else ([], [])
         copies = [None, *self._guidance(style)]
-        ids, weights = zip(
-            *(hidden if copy == name else row for row in map(encode, texts) for copy in copies), strict=True
-        )
-        length = length_bucket(max(map(len, ids)), least=64 if self._model.aligned and name == "text" else 16)
-        weights_BS = padded(weights, length, np.float32, fill=1)
-        lengths_B = np.array(list(map(len, ids)), np.int32)
-        return programs.Prompt(
-            padded(ids, length), lengths_B, weights_BS if (weights_BS != 1).any() else None
-        )  # type: ignore[arg-type]
+        rows = [hidden if copy == name else row for row in map(encode, texts) for copy in copies]
+        lengths_B = np.array([len(ids) for ids, _ in rows], np.int32)
+        length = length_bucket(int(lengths_B.max()), least=64 if self._model.aligned and name == "text" else 16)
+        ids_BS = padded([ids for ids, _ in rows], length)
+        weights_BS = padded([weights for _, weights in rows], length, np.float32, fill=1)
+        return programs.Prompt(ids_BS, lengths_B, weights_BS if (weights_BS != 1).any() else None)
 
-    def _sample(
-        self, requests: Sequence[Request], style: Style, marks: Iterable[int]
-    ) -> Iterator[list[Take]]:
-        rows, scales = full_batch(requests, style.sampling.batch), self._guidance(style)
+    def _sample(self, requests: Sequence[Request], style: Style, marks: Iterable[int]) -> Iterator[list[Take]]:
+        rows, scales = full_batch(requests, style.sampling.batch), list(self._guidance(style).values())
         texts = {"text": [row.text for row in rows], "tags": [style.tags] * len(rows)}
         prompts = {name: self._prompt(name, texts[name], style) for name in self._model.encoders}
         words, predicted_BS = self._read(prompts, style.voice)
 
-        own = slice(None, None, len(scales) + 1)
-        durations, timings = [], [()] * len(rows)
+        originals = slice(None, None, len(scales) + 1)
+        schedules: list[Schedule] = []
         if predicted_BS is None:
-            bounds = [self._bounds(int(tokens), style) for tokens in prompts["text"].lengths_B[own]]
+            bounds = [self._bounds(int(tokens), style) for tokens in prompts["text"].lengths_B[originals]]
         else:
-            planned = map(
-                self._schedule,
-                texts["text"],
-                np.asarray(predicted_BS)[own],
-                [style.sampling.speed] * len(rows),
-            )
-            durations, timings = map(list, zip(*planned, strict=True))
-            frames = [round(float(durations_S.sum())) for durations_S in durations]
-            bounds = [(count, count + math.ceil(_GRACE_SECONDS * self.frame_rate)) for count in frames]
+            pairs = zip(texts["text"], np.asarray(predicted_BS)[originals], strict=True)
+            schedules = [self._schedule(text, predicted_S, style.sampling.speed) for text, predicted_S in pairs]
+            grace = math.ceil(_GRACE_SECONDS * self.frame_rate)
+            bounds = [(schedule.frames, schedule.frames + grace) for schedule in schedules]
         least_B, limits_B = np.array(bounds, np.int32).T
         if style.seconds:
             limits_B = np.minimum(limits_B, math.ceil(style.seconds * self.frame_rate))
-        capacity = length_bucket(int(limits_B.max()) + extra_steps(self._delays))
-        moments = tuple(map(np.stack, zip(*(timeline(d, capacity) for d in durations), strict=True))) or None
-        state, context = self._begin(words, style.voice, moments, limits_B, capacity=capacity)
 
-        rules = style.rules(rows, least_B, capacity, len(self._delays), list(scales.values()))
+        capacity = length_bucket(int(limits_B.max()) + extra_steps(self._delays))
+        timelines = [timeline(schedule.durations_S, capacity) for schedule in schedules]
+        moments = tuple(map(np.stack, zip(*timelines, strict=True))) if timelines else None
+        state, context = self._begin(words, style.voice, moments, limits_B, capacity=capacity)
+        rules = style.rules(rows, least_B, capacity, len(self._delays), scales)
 
         def run(state: loop.State, until: int) -> loop.State:
             return self._advance(state, context, rules, np.int32(until), top_k=style.sampling.top_k)
 
+        timings = [schedule.words for schedule in schedules] or [()] * len(rows)
         for tokens_BTK, frames_B, ended_B in loop.stages(run, state, marks, max(self._delays)):
             codes = (undelay(tokens_BTK[row], self._delays, frames_B[row]) for row in range(len(requests)))
             yield list(map(Take, codes, ended_B.tolist(), timings))
 
-    def _schedule(
-        self, text: str, predicted_S: np.ndarray, speed: float
-    ) -> tuple[np.ndarray, tuple[Word, ...]]:
-        """Each token's duration, adding up to whole frames, and when each word is spoken. No sound is skipped."""
+    def _schedule(self, text: str, predicted_S: np.ndarray, speed: float) -> Schedule:
+        """No sound is skipped, and the last silence is stretched to the end of its frame."""
         assert isinstance(self.tokenizer, SpellingTokenizer)
-        spelling = self.tokenizer.spell(text)
-        least_S = np.where(
-            np.array(self.tokenizer.silent)[spelling.ids], 0, _LEAST_SOUND_SECONDS * self.frame_rate
-        )
-        durations_S = np.clip(
-            np.nan_to_num(predicted_S[: len(spelling.ids)]) / speed, least_S / speed, 2 * self.frame_rate
-        )
+        ids, words, _ = self.tokenizer.spell(text)
+        least_S = _LEAST_SOUND_SECONDS * self.frame_rate * ~np.array(self.tokenizer.silent)[ids]
+        durations_S = np.clip(predicted_S[: len(ids)], least_S, _MOST_TOKEN_SECONDS * self.frame_rate) / speed
         durations_S[-1] += -durations_S.sum() % 1
-        seconds_S = np.cumsum(np.append(0, durations_S)) / self.frame_rate
-        words = (
-            Word(word.text, float(seconds_S[word.start]), float(seconds_S[word.stop]))
-            for word in spelling.words
-        )
-        return durations_S, tuple(words)
+        starts = (np.cumsum(np.append(0, durations_S)) / self.frame_rate).tolist()
+        return Schedule(durations_S, tuple(Word(word.text, starts[word.start], starts[word.stop]) for word in words))
 
     def _decode(self, codes: list[np.ndarray]) -> list[Audio]:
-        if (channels := self._model.channels) == 1:
+        if self._model.channels == 1:
             return self.codec.decode(codes)
-        sides = [
-            self.codec.decode([codes_TK[:, side::channels] for codes_TK in codes]) for side in range(channels)
-        ]
-        return [
-            Audio(np.stack([side.samples for side in clip], axis=1), self.codec.rate)
-            for clip in zip(*sides, strict=True)
-        ]
+        left, right = (self.codec.decode([codes_TK[:, side::2] for codes_TK in codes]) for side in (0, 1))
+        return [Audio(np.stack([a.samples, b.samples], axis=1), a.rate) for a, b in zip(left, right, strict=True)]

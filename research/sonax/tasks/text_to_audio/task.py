@@ -39,12 +39,8 @@ class TextToAudio(Task[TextToAudioRecipe]):
         return required(self.config.model)
 
     def resolved(self) -> recipes.Tree:
-        encoders: dict[str, Any] = {
-            name: t5.resolve(encoder) for name, encoder in self._model.encoders.items()
-        }
-        return recipes.plain(
-            dataclasses.replace(self.config, model=dataclasses.replace(self._model, **encoders))
-        )
+        encoders: dict[str, Any] = {name: t5.resolve(encoder) for name, encoder in self._model.encoders.items()}
+        return recipes.plain(dataclasses.replace(self.config, model=dataclasses.replace(self._model, **encoders)))
 
     def preparer(self, survey: Survey, folder: Path) -> Preparer:
         aligned = self.config.model is not None and self.config.model.aligned
@@ -59,11 +55,7 @@ class TextToAudio(Task[TextToAudioRecipe]):
         if model.channels != 1:
             raise InputError("prepared audio is mono, so a stereo model cannot be trained on it")
         _, counts_N = vocabularies.token_reader(data, tokenizers["text"])
-        return Bundle(
-            recipes.plain(self.config),
-            tokenizers,
-            facts.gather_facts(data, init, counts_N, voices=model.voices),
-        )
+        return Bundle(self.written, tokenizers, facts.gather_facts(data, init, counts_N, voices=model.voices))
 
     def first_weights(self, bundle: Bundle, data: Prepared, init: Bundle | None) -> dict[str, Any]:
         weights = super().first_weights(bundle, data, init)
@@ -92,26 +84,17 @@ class TextToAudio(Task[TextToAudioRecipe]):
         return CodecLm(self._model, sizes, facts.code_space(bundle))
 
     def frozen(self) -> Sequence[str]:
-        return [
-            "head.vectors.*",
-            *(f"{name}.*" for name, encoder in self._model.encoders.items() if encoder.frozen),
-        ]
+        return ["head.vectors.*", *(f"{name}.*" for name, encoder in self._model.encoders.items() if encoder.frozen)]
 
-    def feed(
-        self, bundle: Bundle, data: Prepared, examples: np.ndarray, *, train: bool, row_multiple: int
-    ) -> Gathered:
-        layout = Layout(
-            self.config, self._model, bundle, data, examples, train=train, row_multiple=row_multiple
-        )
+    def feed(self, bundle: Bundle, data: Prepared, examples: np.ndarray, *, train: bool, row_multiple: int) -> Gathered:
+        layout = Layout(self.config, self._model, bundle, data, examples, train=train, row_multiple=row_multiple)
         return Gathered(layout.plan, layout.gather)
 
     def loss(self, model: CodecLm, batch: Batch, drop: Dropout) -> Loss:
         span, codes_BTK = Span.of(batch["segments"]), batch["codes"]
         real_BT = span.segments_BT > 0
         words = {
-            name: Words(
-                model.encode(name, batch[name], batch[f"{name}_segments"], drop=drop), batch[f"{name}_shown"]
-            )
+            name: Words(model.encode(name, batch[name], batch[f"{name}_segments"], drop=drop), batch[f"{name}_shown"])
             for name in model.config.encoders
         }
         parts, added_BTD = {}, jnp.zeros(())
@@ -133,10 +116,8 @@ class TextToAudio(Task[TextToAudioRecipe]):
         if model.end is not None:
             # Up to the first step that has no first code, which is the end.
             asked_BT = real_BT & ((previous_BTK[..., 0] < model.size) | (span.positions_BT == 0))
-            logits_BT, ended_BT = (
-                model.end(x_BTD)[..., 0].astype(jnp.float32),
-                codes_BTK[..., 0] == model.size,
-            )
+            logits_BT = model.end(x_BTD)[..., 0].astype(jnp.float32)
+            ended_BT = codes_BTK[..., 0] == model.size
             parts["end_loss"] = optax.sigmoid_binary_cross_entropy(logits_BT, ended_BT).sum(where=asked_BT)
         return Loss(jnp.array(list(parts.values())).sum(), (codes_BTK[..., 0] < model.size).sum(), parts)
 

@@ -1,0 +1,95 @@
+"""From features to tokens, with Whisper's guards against silence and loops."""
+
+import zlib
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from sonax.decoding.ctc import collapse
+from sonax.decoding.shapes import full_batch, length_bucket
+from sonax.decoding.whisper import Controls
+from sonax.layers.sublayers import Memory
+from sonax.layers.weights import compiled
+from sonax.models.recogniser import Recogniser
+from sonax.tasks.base import required
+from sonax.tasks.bundle import Bundle
+from sonax.tasks.speech_to_text import programs
+from sonax.tasks.speech_to_text.prompts import normaliser_of
+from sonax.tasks.speech_to_text.recipe import DecodingConfig, SpeechToTextRecipe
+
+# Whisper's own thresholds: for a window without speech, and for a text that is stuck in a loop.
+_SILENCE, _DOUBT, _COMPRESSION = 0.6, -1.0, 2.4
+_RETRY_TEMPERATURES = (0.4, 0.8)
+
+
+class Searcher:
+    def __init__(self, config: SpeechToTextRecipe, bundle: Bundle, skeleton: Recogniser, controls: Controls | None):
+        self._model, self._end_id, self._controls = required(config.model), skeleton.end_id, controls
+        self._tokenizer, self._normalise = bundle.tokenizers["text"], normaliser_of(config, bundle)
+        weights = jax.device_put(dict(bundle.weights))
+        self._encode = compiled(programs.encode, skeleton, weights)
+        self._best_path = compiled(programs.best_path, skeleton, weights)
+        self._find = compiled(programs.find, skeleton, weights, static=("method", "capacity"))
+
+    def texts(
+        self, features: Sequence[np.ndarray], prefix: list[int], decoding: DecodingConfig, stamps: bool
+    ) -> list[list[int]]:
+        """Each clip's tokens, prefix included; none for a window without speech."""
+        memories, model = list(map(self._memory, features)), self._model
+        ctc_weight = decoding.ctc_weight if model.ctc and model.decoder else float(model.ctc)
+        if ctc_weight == 1 and decoding.beam == 1:
+            paths = [self._best_path(memory) for memory in memories]
+            return [prefix + collapse(np.asarray(path_T), self._end_id) for path_T in paths]
+
+        method = programs.Method(decoding.beam, ctc_weight, decoding.length_penalty, self._controls, stamps)
+        texts = self._search(memories, prefix, method, decoding.batch)
+        for temperature in _RETRY_TEMPERATURES if self._controls else ():
+            for number in [number for number, tokens in enumerate(texts) if self._loops(tokens)]:
+                (texts[number],) = self._search([memories[number]], prefix, method._replace(beam=1), 1, temperature)
+        return texts
+
+    def _memory(self, features_TF: np.ndarray) -> Memory:
+        """Clips are encoded one by one, so none depends on its batch and each stays in the processor's cache."""
+        frames = len(features_TF)
+        padding = 0 if self._model.encoder.hears_padding else length_bucket(frames, least=256) - frames
+        return self._encode(np.pad(self._normalise(features_TF), ((0, padding), (0, 0))), np.int32(frames))
+
+    def _search(
+        self, memories: list[Memory], prefix: list[int], method: programs.Method, batch: int, temperature: float = 0
+    ) -> list[list[int]]:
+        memory = _stacked(full_batch(memories, batch))
+        limits_N = self._most_tokens(np.asarray(memory.real_BS).sum(1))
+        capacity = length_bucket(int(self._most_tokens(np.array(memory.states_BSD.shape[1]))) + 1)
+        uniforms_T = np.random.default_rng(0).random(capacity, np.float32)
+        heat = (np.float32(temperature), uniforms_T) if temperature else None
+        found = self._find(memory, np.array(prefix, np.int32), limits_N, heat, method=method, capacity=capacity)
+        tokens_NT, lengths_N, scores_N, silence_N = jax.device_get(found)
+        confident_N = scores_N / (lengths_N - len(prefix) + 1) >= _DOUBT
+        lengths_N = np.where(confident_N | (silence_N <= _SILENCE), lengths_N, 0)
+        return [tokens_NT[row, : lengths_N[row]].tolist() for row in range(len(memories))]
+
+    def _most_tokens(self, steps: np.ndarray) -> np.ndarray:
+        context = self._model.decoder.context if self._model.decoder else np.inf
+        return np.minimum(2 * steps + 15, context - 1).astype(np.int32)
+
+    def _loops(self, tokens: list[int]) -> bool:
+        text = self._tokenizer.decode(tokens).encode()
+        return len(text) > _COMPRESSION * len(zlib.compress(text))
+
+
+@jax.jit
+def _joined(memories: Sequence[Memory]) -> Memory:
+    return jax.tree.map(lambda *rows: jnp.concatenate(rows), *memories)
+
+
+def _stacked(memories: Sequence[Memory]) -> Memory:
+    """Pads first, so that a mix of lengths compiles nothing new."""
+    steps = max(memory.states_BSD.shape[1] for memory in memories)
+
+    def widened(row: jax.Array) -> jax.Array:
+        missing = steps - row.shape[1]
+        return jnp.pad(row, [(0, 0), (0, missing), (0, 0)][: row.ndim]) if missing else row
+
+    return _joined(jax.tree.map(widened, list(memories)))
