@@ -13,4 +13,4 @@ batching:
   max_shapes: 3
   speeds: [0.9, 1.0, 1.1]
   specaugment: {freq_mask_N: 2, freq_mask_F: 7, time_mask_N: 2, time_mask_T: 20, time_mask_p: 0.1}
-train: {steps: 3000, learning_rate: 3.0e-3}
+train: {steps: 2500, learning_rate: 3.0e-3}
