@@ -18,5 +18,5 @@ lint: $(INSTALLED)
 $(INSTALLED): pyproject.toml requirements.txt
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "sonax needs Python 3.11 or later: try make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install -q --no-compile -e '.[dev,cjk]'
+	.venv/bin/python -m pip install -q -e '.[dev,cjk]'
 	touch $@

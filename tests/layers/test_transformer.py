@@ -26,7 +26,7 @@ def stack(causal=True, cross=False, **options):
 
 
 @pytest.mark.parametrize(
-    ("steps", "slots", "window", "heard"), [(20, 20, None, 5), (150, 192, None, 600), (30, 8, 8, 5)]
+    ("steps", "slots", "window", "heard"), [(20, 20, None, 5), (150, 320, None, 600), (30, 8, 8, 5)]
 )
 def test_cached_decoding_equals_the_full_pass(steps, slots, window, heard):
     model, x_BTD = stack(cross=True, rope_base=100.0, window=window, bias=True), normal(2, steps, 16)

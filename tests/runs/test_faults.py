@@ -1,7 +1,6 @@
 """Real processes, killed and starved."""
 
 import random
-import resource
 import signal
 import subprocess
 import time
@@ -64,11 +63,8 @@ def test_ctrl_c_saves_and_a_full_disk_loses_only_the_steps_since(tiny, command, 
     stopped = saved_steps(tmp_path / "checkpoints") if "Stopped and saved" in process.communicate()[1] else []
     assert process.returncode == 75 and stopped[-1] == last_step(tmp_path)
 
-    def no_large_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (12_000, 12_000))
-
-    assert (
-        "cannot write a checkpoint" in command(*arguments(tiny, tmp_path), status=1, preexec_fn=no_large_files).stderr
-    )
+    no_large_files = ["bash", "-c", 'ulimit -f 11; exec "$@"', "-", *command.prefix]
+    done = subprocess.run([*no_large_files, *arguments(tiny, tmp_path)], capture_output=True, text=True, check=False)
+    assert done.returncode == 1 and "cannot write a checkpoint" in done.stderr and "Traceback" not in done.stderr
     assert saved_steps(tmp_path / "checkpoints")[-1] == stopped[-1]
     assert tiny.losses(sonax.train(tiny.recipe("joint"), tiny.data("joint"), tmp_path, CHANGES)) == unbroken

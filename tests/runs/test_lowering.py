@@ -45,7 +45,7 @@ def lower_decoding(bundle, monkeypatch, audio):
 
         return run
 
-    for module in ("text_to_audio.sampler", "joint_lm.sampler", "speech_to_text.transcriber"):
+    for module in ("text_to_audio.sampler", "joint_lm.sampler", "speech_to_text.searcher"):
         monkeypatch.setattr(f"sonax.tasks.{module}.compiled", compiled)
     model = task_for(bundle.recipe).predictor(bundle)
     with pytest.raises(Lowered):

@@ -53,6 +53,12 @@ def test_a_transcript_is_the_same_alone_and_among_longer_clips(learned, rows, sa
     assert [learned.transcribe(clip, language="en", **options) for clip in clips] == together
 
 
+def test_padding_a_clip_with_silence_changes_nothing(learned, rows):
+    clip = read_audio(rows[6]["audio_filepath"]).resample(8000)
+    padded = sonax.Audio(np.pad(clip.samples, (1234, 9000)), 8000)
+    assert learned.transcribe(padded, language="en").text == learned.transcribe(clip, language="en").text
+
+
 def test_long_audio_is_cut_in_its_silences(learned, rows):
     clip = read_audio(rows[0]["audio_filepath"])
     audio = sonax.Audio(np.tile(np.pad(clip.samples, (0, 24_000 - len(clip.samples))), 4), clip.rate)

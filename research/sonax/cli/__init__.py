@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from types import TracebackType
 
 import typer
 
@@ -34,11 +35,18 @@ for command in (
     app.command()(command)
 
 
+def _report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+    """After a failed checkpoint write, each of TensorStore's other writes would print this same traceback."""
+    if str(error) != "Event loop is closed":
+        sys.__excepthook__(kind, error, trace)
+
+
 def main() -> None:
     log = logging.getLogger("sonax")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+    sys.excepthook = _report
     try:
         app(prog_name="sonax")
     except BrokenPipeError:

@@ -13,6 +13,8 @@ MASKED = -1e30
 BLOCK = 64  # cache slots read at a time
 # Past this many scores a head, a CPU is several times faster taking the heads one by one, in cache.
 _SCORES_IN_CACHE = 512 * 512
+# Taking a block copies it, which pays only for a cache that is long, and so often mostly empty.
+_SLOTS_READ_WHOLE = 4 * BLOCK
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,7 +66,7 @@ def attend(
             from sonax.layers import kernels
 
             return kernels.decode(q_BHTd, k_BHSd, v_BHSd, view, otherwise=_filled_blocks)
-        if on_cpu:
+        if on_cpu and slots > _SLOTS_READ_WHOLE:
             return _filled_blocks(q_BHTd, k_BHSd, v_BHSd, view)
     if view and pallas and view.keys is view.queries and view.window is None and bias_HTS is None:
         from sonax.layers import kernels
@@ -109,7 +111,10 @@ def _filled_blocks(q_BH1d: jax.Array, k_BHSd: jax.Array, v_BHSd: jax.Array, view
 
 
 def _partial(q: jax.Array, k: jax.Array, v: jax.Array, mask: jax.Array | None, bias: jax.Array | None) -> Partial:
-    scores = jnp.einsum("...td,...sd->...ts", q, k, preferred_element_type=jnp.float32)
+    if 1 < q.shape[-2] <= k.shape[-2] // BLOCK:  # A CPU repacks the right operand, so that should be the small one.
+        scores = jnp.matmul(k, q.mT, preferred_element_type=jnp.float32).mT
+    else:
+        scores = jnp.einsum("...td,...sd->...ts", q, k, preferred_element_type=jnp.float32)
     if bias is not None:
         scores += bias
     if mask is not None:

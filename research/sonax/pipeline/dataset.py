@@ -10,7 +10,7 @@ import numpy as np
 
 from sonax.errors import InputError
 from sonax.pipeline.plan import Plan
-from sonax.pipeline.tensorflow import tensorflow
+from sonax.tensorflow import tensorflow
 
 if TYPE_CHECKING:
     import tensorflow as tf

@@ -11,7 +11,7 @@ from sonax.audio.normalise import Kind, Normaliser
 from sonax.audio.wave import Audio
 from sonax.corpus.store import Prepared
 from sonax.errors import InputError
-from sonax.pipeline.tensorflow import tensorflow
+from sonax.tensorflow import tensorflow
 
 _BELOW_ANY_LOG = -100.0
 

@@ -5,7 +5,7 @@ Both start from the "sonax" layout of `SpeechPipeline`.
 
 from typing import Any
 
-from sonax.pipeline.tensorflow import tensorflow
+from sonax.tensorflow import tensorflow
 
 FAIRSEQ_PAD = 1
 FAIRSEQ_END = 2

@@ -17,7 +17,7 @@ from sonax.pipeline import layouts, plan
 from sonax.pipeline.batching import BatchingConfig
 from sonax.pipeline.dataset import Arrays, batches, dataset
 from sonax.pipeline.inputs import StoredFeatures, open_inputs
-from sonax.pipeline.tensorflow import tensorflow
+from sonax.tensorflow import tensorflow
 from sonax.text import Tokenizer
 
 if TYPE_CHECKING:

@@ -27,10 +27,10 @@ class Source(NamedTuple):
 Names = dict[str, Source]
 
 
-def locate(name: PathLike) -> Path:
-    """The folder of a transformers-format model, given as a path or a hub id."""
+def locate(name: PathLike, *also: str) -> Path:
+    """The folder of a transformers-format model, given as a path or a hub id. It must `also` hold these files."""
     patterns = ["*.json", "model*.safetensors", "spiece.model", "sentencepiece.bpe.model", "text/*", "tags/*"]
-    return resources.fetch(name, patterns, needs=["config.json", "model.safetensors"])
+    return resources.fetch(name, patterns, needs=["config.json", "model.safetensors", *also])
 
 
 def read_json(folder: Path, name: str = "config.json") -> dict[str, Any]:

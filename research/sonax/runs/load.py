@@ -18,7 +18,7 @@ from sonax.tasks.bundle import DESCRIPTION, WEIGHTS, Bundle
 STARTER = "starter"
 CHECKPOINTS = "checkpoints"
 
-# transformers' model type: the function that makes a bundle of such a folder
+# transformers' model type: the function that makes a bundle of such a model
 IMPORTERS = {
     "musicgen": "sonax.tasks.text_to_audio.imports:musicgen",
     "speech_to_text": "sonax.tasks.speech_to_text.imports:speech2text",
@@ -50,7 +50,7 @@ def read_bundle(model: PathLike) -> Bundle:
             raise InputError(f"{model} is not a model: it has neither {DESCRIPTION} nor config.json")
         if (kind := str(read_json(folder).get("model_type"))) not in IMPORTERS:
             raise unknown("model type", kind, IMPORTERS)
-        return pkgutil.resolve_name(IMPORTERS[kind])(folder, str(model))
+        return pkgutil.resolve_name(IMPORTERS[kind])(str(model))
     bundle = Bundle.described_in(folder)
     if (folder / WEIGHTS).exists() or not (folder / CHECKPOINTS).exists():
         weights = {name: value.astype(np.float32, copy=False) for name, value in Tensors(folder).items()}

@@ -35,7 +35,7 @@ def compose(config: PathLike, overrides: recipes.Overrides, data: Prepared, init
         if init.facts.get("imported") and recipe.get("model"):
             log.info("Fine-tuning with the imported model's own settings; key=value overrides still apply.")
             recipe = init.recipe
-        inherited = {name: init.recipe[name] for name in asked.INHERITED}
+        inherited = {name: tasks.task_for(init.recipe).written[name] for name in asked.INHERITED}
     composed = tasks.task_for(recipes.merge(recipe | prepared | inherited, changes))
     return tasks.task_for(composed.resolved())
 

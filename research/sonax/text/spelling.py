@@ -21,6 +21,7 @@ from sonax.text.vocabulary import training_texts
 BOUNDARY, SPACE = "<boundary>", " "
 _FILE = "symbols.json"
 _WORD = regex.compile(r"([\p{L}\p{M}\p{N}]+(?:['\u200c\u200d][\p{L}\p{M}\p{N}]+)*)")
+_PAUSES = {"!": ".", "?": ".", ";": ",", ":": ",", "(": ",", ")": ","}  # the nearest mark, for one never seen
 _OTHER_STRESSES = {"0": "21", "1": "20", "2": "10"}
 ENGLISH_SHARE = 0.85
 
@@ -44,8 +45,8 @@ class Spelling(NamedTuple):
 class SpellingTokenizer(Tokenizer):
     """Lower-case characters of any language, between two boundary tokens.
 
-    A character that the corpus lacked becomes its unaccented or compatibility form if that is known, and is
-    left out otherwise.
+    A character that the corpus lacked becomes its unaccented or compatibility form, or the nearest pause mark,
+    if that is known, and is left out otherwise.
 
     Attributes:
         symbols: The symbol of each id. The boundary is 0 and the space 1; there is no padding id.
@@ -146,7 +147,7 @@ class SpellingTokenizer(Tokenizer):
             unknown[character] = None
             compatible = unicodedata.normalize("NFKC", character).lower()
             unaccented = regex.sub(r"\p{M}", "", unicodedata.normalize("NFD", compatible))
-            for form in (compatible.strip(), unaccented.strip()):
+            for form in (compatible.strip(), unaccented.strip(), _PAUSES.get(compatible, "")):
                 if all(part in self._ids for part in form):
                     ids += [self._ids[part] for part in form]
                     break

@@ -1,6 +1,8 @@
 """`tfds:NAME[/CONFIG][@SPLIT]`, through the builders of TensorFlow Datasets."""
 
 import contextlib
+import functools
+import logging
 import os
 import re
 import sys
@@ -10,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from sonax import runtime
 from sonax.audio.wave import mono
 from sonax.corpus.readers.fields import Item, split_in
 from sonax.corpus.readers.paths import ARCHIVES, listing, stem_of
 from sonax.corpus.rows import Rejected, Row
 from sonax.errors import InputError, unknown
 from sonax.progress import log
+from sonax.tensorflow import tensorflow
 
 PREFIX = "tfds:"
 MANUAL_DIR = "TFDS_MANUAL_DIR"
@@ -25,6 +27,7 @@ MANUAL_DIR = "TFDS_MANUAL_DIR"
 _SOURCE = re.compile(r"tfds:(?P<name>(?P<dataset>\w+)(?:/[\w.-]+)?)(?:@(?P<split>[\w.-]+))?")
 _TEXT_KEYS = ("text_normalized", "text", "sentence", "label")
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_warn_once = functools.cache(log.warning)  # preparing reads a source several times
 
 
 def read(source: str) -> Iterator[Item]:
@@ -66,12 +69,10 @@ def read(source: str) -> Iterator[Item]:
 def _import_tfds() -> Any:
     """TFDS, kept from probing Google Cloud, and TensorFlow, kept off the GPU."""
     os.environ["NO_GCE_CHECK"] = "true"
-    runtime.quiet()
-    import tensorflow as tf
+    tensorflow()
     import tensorflow_datasets as tfds
 
-    with contextlib.suppress(RuntimeError):  # the caller has already started TensorFlow
-        tf.config.set_visible_devices([], "GPU")
+    logging.getLogger("absl").setLevel(logging.ERROR)
     tfds.core.utils.gcs_utils._is_gcs_disabled = True
     tfds.core.visibility.set_availables([tfds.core.visibility.DatasetType.TFDS_PUBLIC])
     return tfds
@@ -84,7 +85,7 @@ def _prepared(tfds: Any, builder: Any, name: str) -> Any:
     registered = dict(builder.url_infos)
     local = _local_archives(tfds, Path(manual_dir).expanduser(), registered) if manual_dir else {}
     if unofficial := [info for url, info in local.items() if info.checksum != registered[url].checksum]:
-        log.warning("%s is not the archive that TFDS registers; using it anyway", unofficial[0].filename)
+        _warn_once(f"{unofficial[0].filename} is not the archive that TFDS registers; using it anyway")
         # Kept apart, so that other programs never take it for the official dataset.
         data_dir = Path(builder.data_dir_root, "unofficial", "-".join(i.checksum[:12] for i in unofficial))
         builder = tfds.builder(name, data_dir=data_dir, try_gcs=False)

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import itertools
 import math
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, overload
 
@@ -191,8 +192,8 @@ class Synthesiser(abc.ABC):
 
     def _finish(self, piece: _Piece, take: Take, audio: Audio, start: float) -> Speech:
         reason = self._stop_reason(take)
-        if piece.unknown:
-            log.warning(f"Replaced or left out characters that the model never saw: {' '.join(piece.unknown)}")
+        if spoken := [character for character in piece.unknown if not unicodedata.category(character).startswith("P")]:
+            log.warning(f"Replaced or left out characters that the model never saw: {' '.join(spoken)}")
         if reason != "end" and self.ends:
             log.warning(f"{piece.text[:60]!r} did not end by itself (stop reason: {reason}).")
         pause = np.zeros((round(piece.pause * audio.rate), *audio.samples.shape[1:]), np.float32)

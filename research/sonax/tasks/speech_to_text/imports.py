@@ -7,14 +7,15 @@ from sonax import config as recipes
 from sonax.checkpoints.tensors import Tensors
 from sonax.decoding.whisper import Controls
 from sonax.pretrained import whisper as importer
-from sonax.pretrained.loader import read_json
+from sonax.pretrained.loader import locate, read_json
 from sonax.tasks.bundle import Bundle
 from sonax.tasks.speech_to_text.task import SpeechToText
 from sonax.text import TextConfig, Tokenizer, build_tokenizer
 from sonax.text.pieces import SPECIALS, SentencePieceTokenizer
 
 
-def whisper(folder: Path, name: str) -> Bundle:
+def whisper(name: str) -> Bundle:
+    folder = locate(name, "generation_config.json", "tokenizer.json")
     raw, generation = read_json(folder), read_json(folder, "generation_config.json")
     controls = Controls(
         languages=tuple((token.strip("<|>"), index) for token, index in generation.get("lang_to_id", {}).items()),
@@ -32,7 +33,8 @@ def whisper(folder: Path, name: str) -> Bundle:
     return _bundle(folder, recipe, tokenizer, {"controls": recipes.plain(controls), "languages": []})
 
 
-def speech2text(folder: Path, name: str) -> Bundle:
+def speech2text(name: str) -> Bundle:
+    folder = locate(name, "vocab.json", "sentencepiece.bpe.model")
     raw, ids = read_json(folder), read_json(folder, "vocab.json")
     pieces = sorted(ids, key=ids.__getitem__)[len(SPECIALS) :]
     tokenizer = SentencePieceTokenizer((folder / "sentencepiece.bpe.model").read_bytes(), pieces)

@@ -4,6 +4,7 @@ import numpy as np
 
 from sonax import corpus
 from sonax.audio.features import PCM_SCALE, extract
+from sonax.audio.trim import trim
 from sonax.corpus.prepare import Encoded
 from sonax.corpus.survey import Survey
 from sonax.decoding.ctc import steps_needed
@@ -56,6 +57,8 @@ def _encoded(config: SpeechToTextRecipe, tokenizer: Tokenizer, clip: corpus.Clip
         arrays["features"], frames = clip.features.astype(np.float16), len(clip.features)
     elif clip.audio is not None:
         samples = clip.audio.resample(features.rate).samples
+        if config.trim_db:
+            samples = trim(samples, features.rate, config.trim_db)
         if not (frames := features.frames(len(samples))):
             raise InputError(f"the audio lasts {clip.seconds:.3f} s, less than one window")
         if config.store == "audio":

@@ -37,6 +37,7 @@ class DecodingConfig:
 class SpeechToTextRecipe(Recipe):
     features: FeatureConfig = FeatureConfig()
     store: Literal["audio", "features"] = "audio"
+    trim_db: float | None = None  # ends this far below a clip's loudest are cut, in training and in use
     normalise: Kind = "utterance"
     batching: BatchingConfig = BatchingConfig()
     model: RecogniserConfig | None = None

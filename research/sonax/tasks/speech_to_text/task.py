@@ -34,8 +34,8 @@ _FACTS = ("start_id", "end_id", "vocabulary", "languages", "controls", "imported
 
 class SpeechToText(Task[SpeechToTextRecipe]):
     RECIPE = SpeechToTextRecipe
-    PREPARED = ("data", "text", "features", "store")
-    INHERITED = ("model", "text", "features", "normalise")
+    PREPARED = ("data", "text", "features", "store", "trim_db")
+    INHERITED = ("model", "text", "features", "normalise", "trim_db")
 
     @property
     def _model(self) -> RecogniserConfig:

@@ -11,6 +11,7 @@ import numpy as np
 
 from sonax import config as recipes
 from sonax.audio.features import extract
+from sonax.audio.trim import trim
 from sonax.audio.wave import Audio
 from sonax.files import PathLike
 from sonax.models.recogniser import Recogniser
@@ -85,8 +86,8 @@ class Transcriber:
         stamps = bool(controls) and (decoding.timestamps or batch[0].long)
         prefix = self._prompts.prefix(batch[0].language, decoding.task, stamps)
         clips = [recording.samples if stamps else recording.up_to_a_pause() for recording in batch]
-        whole = [np.pad(clip, (0, max(self._whole - len(clip), 0))) for clip in clips]
-        found = self._searcher.texts(extract(self.config.features, whole), prefix, decoding, stamps)
+        fitted = list(map(self._fitted, clips))
+        found = self._searcher.texts(extract(self.config.features, fitted), prefix, decoding, stamps)
 
         for recording, clip, tokens in zip(batch, clips, found, strict=True):
             seconds, text = len(clip) / self._rate, tokens[len(prefix) :]
@@ -98,6 +99,12 @@ class Transcriber:
             space = "" if controls else " "  # Whisper writes its own
             segments = [Segment(start, end, space + self.tokenizer.decode(ids)) for start, end, ids in spans]
             recording.advance(round(reached * self._rate), segments)
+
+    def _fitted(self, samples: np.ndarray) -> np.ndarray:
+        """Whisper needs silence up to its window. For the others, silent ends would only skew normalisation."""
+        if self._whole:
+            return np.pad(samples, (0, self._whole - len(samples)))
+        return trim(samples, self._rate, self.config.trim_db)
 
     def _from_features(self, features_TF: np.ndarray, decoding: DecodingConfig) -> Transcript:
         if self._whole or features_TF.shape[1:] != (self.config.features.width,):

@@ -7,13 +7,14 @@ from sonax import config as recipes
 from sonax.checkpoints.tensors import Tensors
 from sonax.codecs import load_codec
 from sonax.pretrained import musicgen as importer
-from sonax.pretrained.loader import read_json
+from sonax.pretrained.loader import locate, read_json
 from sonax.tasks.bundle import Bundle
 from sonax.tasks.text_to_audio.task import TextToAudio
 from sonax.text import build_tokenizer
 
 
-def musicgen(folder: Path, name: str) -> Bundle:
+def musicgen(name: str) -> Bundle:
+    folder = locate(name)
     raw, source = read_json(folder), str(folder.resolve()) if Path(name).exists() else name
     model = importer.translate(raw)
     codebooks = raw["decoder"]["num_codebooks"] // model.channels

@@ -1,6 +1,7 @@
 """The one way in to TensorFlow, which is slow to import and would claim the accelerators."""
 
 import atexit
+import contextlib
 import functools
 import gc
 from typing import Any
@@ -11,8 +12,9 @@ def tensorflow() -> Any:
     """The `tensorflow` module, confined to the CPU. Importing `sonax` has already silenced its logs."""
     import tensorflow as tf
 
-    for accelerator in ("GPU", "TPU"):
-        tf.config.set_visible_devices([], accelerator)
+    with contextlib.suppress(RuntimeError):  # the caller has already started TensorFlow, and chosen for itself
+        for accelerator in ("GPU", "TPU"):
+            tf.config.set_visible_devices([], accelerator)
     atexit.register(_stop_iterators, tf.data.Iterator)
     return tf
 

@@ -1,0 +1,24 @@
+"""Cuts the silence from both ends of a clip."""
+
+import numpy as np
+
+_MARGIN = 2  # frames left on either side, which also makes any result long enough for one window
+
+
+def trim(samples: np.ndarray, rate: int, decibels: float | None = None) -> np.ndarray:
+    """Drops zeros and, if asked, 10 ms frames that lie `decibels` below the loudest. Some is always left.
+
+    >>> trim(np.array([0, 0.001, 1, 0, 0.5, 0]), rate=100).tolist()
+    [0.001, 1.0, 0.0, 0.5]
+    >>> trim(np.array([0, 0.001, 0.001, 0.001, 1, 0, 0, 0, 0, 0.5, 0]), rate=100, decibels=40).tolist()
+    [0.001, 0.001, 1.0, 0.0, 0.0, 0.0, 0.0, 0.5]
+    """
+    size = rate // 100
+    kept = samples[np.argmax(samples != 0) : len(samples) - np.argmax(samples[::-1] != 0)]
+    if len(kept) < (_MARGIN + 1) * size:
+        return samples
+    if decibels is None:
+        return kept
+    power_T = np.square(kept[: len(kept) // size * size].reshape(-1, size)).mean(1)
+    loud = np.flatnonzero(power_T >= power_T.max() * 10 ** (-decibels / 10))
+    return kept[max(loud[0] - _MARGIN, 0) * size : (loud[-1] + 1 + _MARGIN) * size]
