@@ -147,3 +147,16 @@ def test_each_condition_is_guided_apart_and_a_negative_replaces_the_empty_one(mo
 def test_wrong_options_are_named(models, options, message):
     with pytest.raises(sonax.InputError, match=message):
         models["voice"].generate("the", **options)
+
+
+def test_text_and_tags_are_hidden_apart_and_only_in_training(tiny, models):
+    bundle, data = models["song"].bundle, Prepared(tiny.data("song"))
+    task = task_for(bundle.recipe | {"loss": {"hide": 0.3}})
+    for train, share in ((True, 0.3), (False, 0.0)):
+        feed, hidden = task.feed(bundle, data, data.split("train"), train=train, row_multiple=1), []
+        for step in range(60):
+            batch = feed.gather((planned := feed.plan.batch(step)).rows, planned.shape, step)
+            for row, examples in enumerate(planned.rows):
+                numbers = range(1, len(examples) + 1)
+                hidden += [[n not in batch[f"{name}_shown"][row] for name in ("text", "tags")] for n in numbers]
+        assert [*np.mean(hidden, 0), np.all(hidden, 1).mean()] == pytest.approx([share, share, share**2], abs=0.06)

@@ -3,7 +3,6 @@
 import logging
 import os
 import sys
-from types import TracebackType
 
 import typer
 
@@ -35,10 +34,10 @@ for command in (
     app.command()(command)
 
 
-def _report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+def _report_unraisable(event: "sys.UnraisableHookArgs") -> None:
     """After a failed checkpoint write, each of TensorStore's other writes would print this same traceback."""
-    if str(error) != "Event loop is closed":
-        sys.__excepthook__(kind, error, trace)
+    if str(event.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(event)
 
 
 def main() -> None:
@@ -46,7 +45,7 @@ def main() -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
-    sys.excepthook = _report
+    sys.unraisablehook = _report_unraisable
     try:
         app(prog_name="sonax")
     except BrokenPipeError:
