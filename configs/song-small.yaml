@@ -6,4 +6,4 @@ model:
   voices: false
   tags: {pretrained: google-t5/t5-small, frozen: true}
 train: {steps: 1500}
-sampling: {tags_guidance: 2.0}
+sampling: {guidance: 1.0, tags_guidance: 2.0, temperature: 0.5}

@@ -25,7 +25,7 @@ SHORTCUTS = {
     "voice-finetune": ["train.freeze=['text.*', 'decoder.*']", "train.optimizer=adamw"],
     "joint-small": ["model.stack.layers=1", "train.optimizer=adamw"],
     "asr-small": ["model.encoder.stack.layers=1", "batching.max_shapes=1", "train.optimizer=adamw"],
-    "whisper-finetune": ["train.freeze=['encoder.*']", "batching.frames_per_batch=3000", "train.row_multiple=1"],
+    "whisper-finetune": ["batching.frames_per_batch=3000", "train.row_multiple=1"],
 }
 
 

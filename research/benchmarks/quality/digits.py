@@ -19,11 +19,11 @@ SOURCE, HELD_OUT = "tfds:spoken_digit", "_[0-4]$"
 WORDS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 # Model-labelled descriptions; the accents are those that the dataset states.
 TAGS = {
-    "george": "a man with a Greek accent",
-    "jackson": "a deep American voice",
-    "nicolas": "a man with a French accent",
-    "theo": "a soft American voice",
-    "yweweler": "a man with a German accent",
+    "george": "Greek accent",
+    "jackson": "deep American voice",
+    "nicolas": "French speaker",
+    "theo": "quiet man, neutral English",
+    "yweweler": "from Germany",
 }
 
 
@@ -61,7 +61,7 @@ def tags(work, train, dev):
         work / "tagged" / "all.jsonl",
         work / "tags",
         "audio.copies=1",
-        "train.steps=500",
+        "train.steps=1300",
         "batching.frames_per_batch=768",
         "batching.row_frames=64",
     )

@@ -1,15 +1,16 @@
 """A speaker classifier that shares nothing with the voices: one full-covariance Gaussian over each one's cepstra."""
 
 import numpy as np
-from scipy import fft, stats
+from scipy import fft, special, stats
 
 import sonax
 
 
 def voiced_cepstra(audio, rate):
-    """Of the louder half of the frames, without the level."""
-    cepstra = fft.dct(sonax.fbank(audio.resample(rate).samples, rate)[:, 2:74], norm="ortho")
-    return cepstra[cepstra[:, 0] >= np.median(cepstra[:, 0]), 1:30]
+    """Of the frames within about 20 dB of the loudest, without the level."""
+    logs = sonax.fbank(audio.resample(rate).samples, rate)[:, 2:74]
+    energy = special.logsumexp(logs, axis=1)
+    return fft.dct(logs[energy > energy.max() - 5], norm="ortho")[:, 1:30]
 
 
 class Classifier:

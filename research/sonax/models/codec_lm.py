@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from sonax.layers.basic import NO_DROPOUT, Dropout, Linear, gelu
+from sonax.layers.basic import NO_DROPOUT, Dropout, Linear, Norm, gelu
 from sonax.layers.cache import Cache
 from sonax.layers.config import StackConfig
 from sonax.layers.positions import Span, sinusoids
@@ -62,7 +62,9 @@ class CodecLm(nnx.Module):
         self.text = TextEncoder(config.text, vocabularies["text"])
         self.tags = TextEncoder(config.tags, vocabularies["tags"]) if config.tags else None
         self.text_bridge = Linear(self.text.width, width, bias=True) if config.project_text else None
-        self.tags_bridge = Linear(self.tags.width, width, bias=True) if self.tags else None
+        self.tags_bridge = None
+        if self.tags:  # T5's states are several times smaller than a decoder's, and would long go unheard.
+            self.tags_bridge = nnx.Sequential(Norm(self.tags.width), Linear(self.tags.width, width, bias=True))
         self.timing = Timing(width, config.decoder.dropout) if config.aligned else None
         self.decoder = Stack(config.decoder, causal=True, cross=bool(config.tags) or not config.aligned)
         self.head: DepthHead | DelayHead
