@@ -20,7 +20,19 @@ def test_the_table_holds_only_what_was_seen():
 
 
 def test_words_have_their_spans():
-    assert symbols(PHONEMES, "Hello, 2!") == ["<boundary>", "HH", "AH0", "L", "OW1", ",", " ", "T", "UW1", "<boundary>"]
+    assert symbols(PHONEMES, "Hello, 2!") == [
+        "<boundary>",
+        "HH",
+        "AH0",
+        "L",
+        "OW1",
+        ",",
+        " ",
+        "T",
+        "UW1",
+        ".",
+        "<boundary>",
+    ]
     assert PHONEMES.spell("Hello, 2!")[1:] == ([("hello", 1, 5), ("two", 7, 9)], ["!"])
 
 

@@ -62,9 +62,7 @@ class CodecLm(nnx.Module):
         self.text = TextEncoder(config.text, vocabularies["text"])
         self.tags = TextEncoder(config.tags, vocabularies["tags"]) if config.tags else None
         self.text_bridge = Linear(self.text.width, width, bias=True) if config.project_text else None
-        self.tags_bridge = None
-        if self.tags:  # T5's states are several times smaller than a decoder's, and would long go unheard.
-            self.tags_bridge = nnx.Sequential(Norm(self.tags.width), Linear(self.tags.width, width, bias=True))
+        self.tags_bridge = _normalising_bridge(self.tags.width, width) if self.tags else None
         self.timing = Timing(width, config.decoder.dropout) if config.aligned else None
         self.decoder = Stack(config.decoder, causal=True, cross=bool(config.tags) or not config.aligned)
         self.head: DepthHead | DelayHead
@@ -116,6 +114,11 @@ class CodecLm(nnx.Module):
         if self.config.sinusoids:
             x_BTD += sinusoids(span.positions_BT, x_BTD.shape[-1], cosine_first=True)
         return self.decoder(x_BTD, span, memory=memory, cache=cache, drop=drop)
+
+
+def _normalising_bridge(inputs: int, outputs: int) -> nnx.Module:
+    """T5's states are several times smaller than a decoder's, and would long go unheard."""
+    return nnx.Sequential(Norm(inputs), Linear(inputs, outputs, bias=True))
 
 
 class Timing(nnx.Module):
