@@ -14,7 +14,7 @@ import numpy as np
 import sonax
 from sonax.evaluation.metrics import basic
 
-CHANGES = [{}, {"speed": 1.0}, {"guidance": 1.0}, {"temperature": 1.0}]
+CHANGES = [{"speed": 1.0} | change for change in ({}, {"speed": 0.85}, {"guidance": 1.0}, {"temperature": 0.6})]
 
 
 def word_error(model, judge, lines, **options):
