@@ -6,7 +6,6 @@ from typing import Any
 from sonax import runtime
 
 runtime.quiet()
-runtime.keep_freed_memory()
 
 _PUBLIC = {
     "Audio": "audio.wave",

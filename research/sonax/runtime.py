@@ -16,7 +16,8 @@ def quiet() -> None:
 def keep_freed_memory() -> None:
     """Has glibc reuse large blocks rather than return them to the kernel, unless MALLOC_ARENA_MAX is set.
 
-    XLA frees its scratch space after every call; faulting it in again takes a third of a CPU step.
+    XLA frees its scratch space after every call; faulting it in again takes up to a third of a CPU step.
+    This affects the whole process, so only the command line does it.
     """
     if sys.platform == "linux" and "MALLOC_ARENA_MAX" not in os.environ:
         mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)

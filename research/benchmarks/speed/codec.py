@@ -53,7 +53,8 @@ def rows(data):
     for rate, ratios in ((40, [6, 5, 5, 4]), (75, [8, 5, 4, 2])):
         peer = hf.WavTokenizerModel(hf.WavTokenizerConfig(upsampling_ratios=ratios)).eval()
         latents = peer.encoder_model.encoder(torch.tensor(clips[0])[None, None])[0].T
-        peer.encoder_model.quantizer.codebook.embed.copy_(latents.mean(0) + latents.std(0) * torch.randn(4096, 512))
+        peer.encoder_model.encoder.layers[-1].conv.bias -= latents.mean(0)  # or every code would be a near tie
+        peer.encoder_model.quantizer.codebook.embed.copy_(latents.std(0) * torch.randn(4096, 512))
         with tempfile.TemporaryDirectory() as folder:
             peer.save_pretrained(folder)
             yield from compare(f"WavTokenizer-{rate}", sonax.load_codec(folder), peer, clips)

@@ -6,6 +6,7 @@ import sys
 
 import typer
 
+from sonax import runtime
 from sonax.cli import about, data, listen, speak, tokenize, training
 from sonax.errors import InputError
 
@@ -41,6 +42,7 @@ def _report_unraisable(event: "sys.UnraisableHookArgs") -> None:
 
 
 def main() -> None:
+    runtime.keep_freed_memory()
     log = logging.getLogger("sonax")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

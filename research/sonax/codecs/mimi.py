@@ -18,7 +18,8 @@ from sonax.layers.weights import compiled
 from sonax.models import mimi
 from sonax.pretrained import mimi as importer
 
-CHUNKS = (4, 16, 64)  # frames
+# In frames. On a CPU, 16 already fill the matrix units, and more would fall out of its cache.
+_CPU_CHUNKS, _ACCELERATOR_CHUNKS = (4, 16), (4, 16, 256)
 
 
 class Mimi(Codec):
@@ -61,7 +62,7 @@ class Mimi(Codec):
         for codes_FK in chunks:
             waiting_FK = np.concatenate([waiting_FK, self._checked(codes_FK)])
             # Only the last chunk may be padded: dead frames would enter the state.
-            while sizes := [size for size in CHUNKS if size <= len(waiting_FK)]:
+            while sizes := [size for size in self._decoder.sizes if size <= len(waiting_FK)]:
                 yield play(sizes[-1])
         if len(waiting_FK):
             yield play(len(waiting_FK))
@@ -73,7 +74,8 @@ class _Deck:
     def __init__(self, half: mimi.Half, tensors: Mapping[str, np.ndarray]):
         self._gap = half.gap
         self._step = compiled(type(half).__call__, half, importer.load(half, tensors), donate=(2,))
-        self.start = jax.jit(lambda: half.start(CHUNKS[-1]))
+        self.sizes = _CPU_CHUNKS if jax.default_backend() == "cpu" else _ACCELERATOR_CHUNKS
+        self.start = jax.jit(lambda: half.start(self.sizes[-1]))
 
     def run(self, clips: list[np.ndarray], width: int, dtype: type) -> list[np.ndarray]:
         """Maps clips of (frames, anything) to clips of (frames, width)."""
@@ -94,7 +96,7 @@ class _Deck:
         outputs: list[Any] = []
         done = 0
         while (left := len(tape) - done) > 0:
-            size = _chunk_size(left)
+            size = next((size for size in self.sizes if left <= size), self.sizes[-1])
             chunk, *span = (_cut(part, done, size) for part in (tape, segments_F, positions_F))
             output, state = self._step(chunk, Span(*(part[None] for part in span)), state)
             outputs.append(output)
@@ -102,16 +104,6 @@ class _Deck:
             if len(outputs) > 1:  # Run one chunk ahead of the device, and no further.
                 outputs[-2] = np.asarray(outputs[-2])
         return [np.asarray(output) for output in outputs], state
-
-
-def _chunk_size(left: int) -> int:
-    """Small chunks cost more a frame, so a larger one is padded when it would be mostly full.
-
-    >>> [_chunk_size(frames) for frames in (3, 5, 40, 50, 900)]
-    [4, 16, 16, 64, 64]
-    """
-    small, medium, large = CHUNKS
-    return small if left <= small else medium if left <= large - medium else large
 
 
 def _cut(tape: Any, start: int, size: int) -> Any:
