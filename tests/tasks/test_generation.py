@@ -126,9 +126,7 @@ def test_a_failed_sentence_is_sampled_again_and_reported_if_it_still_fails(model
 
 def test_each_condition_is_guided_apart_and_a_negative_replaces_the_empty_one(models):
     def codes(**options):
-        return (
-            models["song"].generate("the baker", tags="voice a", seconds=0.3, **options).codes.tolist()
-        )
+        return models["song"].generate("the baker", tags="voice a", seconds=0.3, **options).codes.tolist()
 
     unguided = codes(guidance=1, tags_guidance=1)
     assert codes(guidance=1, tags_guidance=50, negative="voice a") == unguided
