@@ -48,6 +48,10 @@ def test_decode_reads_only_the_filled_blocks_and_lowers():
     wanted = jax.nn.dot_product_attention(
         *(x[:, :, :100].swapaxes(1, 2) for x in (q, k, v)), mask=view.mask_BTS[..., :100], scale=1.0
     )
-    for got in (kernels.gpu_decode(q, k, v, view.mask_BTS[:, 0], view.filled, interpret=True), attend(q, k, v, view)):
+    arguments = (q, k, v, view.mask_BTS[:, 0], view.filled)
+    with pltpu.force_tpu_interpret_mode():
+        on_tpu = kernels.tpu_decode(*arguments)
+    for got in (on_tpu, kernels.gpu_decode(*arguments, interpret=True), attend(q, k, v, view)):
         np.testing.assert_allclose(got, wanted.swapaxes(1, 2), atol=1e-5)
-    assert "triton" in lowered(jax.jit(lambda *qkv: attend(*qkv, view)), "cuda", q, k, v)
+    for platform, call in CALLS.items():
+        assert call in lowered(jax.jit(lambda *qkv: attend(*qkv, view)), platform, q, k, v)

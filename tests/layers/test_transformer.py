@@ -33,7 +33,9 @@ def test_cached_decoding_equals_the_full_pass(steps, slots, window, heard):
     memory = Memory(normal(2, heard, 16), Span.padded(jnp.array([heard, 3]), heard).segments_BT)
 
     def step(cache, x_BD):
-        y_B1D, cache = model(x_BD[:, None], Span.at(cache.written_B), memory=model.remember(memory), cache=cache)
+        y_B1D, cache = model(
+            x_BD[:, None], Span.at(cache.written_B), memory=model.absorb(model.remember(memory)), cache=cache
+        )
         return cache, y_B1D[:, 0]
 
     full = jax.jit(lambda: model(x_BTD, Span.of(jnp.ones((2, steps))), memory=memory)[0])()

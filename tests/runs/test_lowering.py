@@ -39,7 +39,7 @@ def lower_decoding(bundle, monkeypatch, audio):
                 return function(weights.assemble(skeleton, values), *arguments, **options)
 
             exported = jax.export.export(jax.jit(call), platforms=["tpu"])(weights.shapes(skeleton), *arguments)
-            if (name := getattr(function, "func", function).__name__) in ("advance", "find", "best_path"):
+            if (name := getattr(function, "func", function).__name__) in ("advance", "best_path"):
                 raise Lowered(name)
             return exported.out_tree.unflatten([np.zeros(aval.shape, aval.dtype) for aval in exported.out_avals])
 

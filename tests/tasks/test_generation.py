@@ -24,6 +24,9 @@ def test_tokens_are_the_same_alone_in_a_batch_and_streamed(models, name):
     model, options = models[name], {"seed": 3, "attempts": 1}
     for text, together in zip(TEXTS, model.generate(TEXTS, **options), strict=True):
         np.testing.assert_array_equal(model.generate(text, **options).codes, together.codes)
+    queued = model.generate([*TEXTS, "we", *TEXTS[::-1], "baker"], batch=4, **options)
+    np.testing.assert_array_equal(queued[2].codes, together.codes)
+    np.testing.assert_array_equal(queued[4].codes, together.codes)
     chunks = list(model.stream(TEXTS[-1], **options))
     np.testing.assert_array_equal(chunks[-1].codes, together.codes)
     np.testing.assert_allclose(
@@ -116,10 +119,10 @@ def test_a_row_may_not_end_early_and_is_cut_if_it_never_ends(tiny):
 def test_a_failed_sentence_is_sampled_again_and_reported_if_it_still_fails(models, monkeypatch, caplog):
     fine, stuck = np.random.default_rng(0).integers(16, size=(20, 3)), np.ones((400, 3), int)
 
-    def scripted(requests, style, marks):
-        yield [Take(stuck, True) if r.text == "a" else Take(fine, r.attempt == 1 or r.text == "we") for r in requests]
+    def scripted(requests, style):
+        return {r: Take(stuck, True) if r.text == "a" else Take(fine, r.attempt or r.text == "we") for r in requests}
 
-    monkeypatch.setattr(models["voice"], "_sample", scripted)
+    monkeypatch.setattr(models["voice"], "_takes", scripted)
     assert [s.stop_reason for s in models["voice"].generate(["we", "the", "a"])] == ["end", "end", "loop"]
     assert caplog.text.count("did not end by itself") == 1
 

@@ -43,14 +43,19 @@ class Codec(abc.ABC):
             fingerprint=digest.hexdigest()[:16],
         )
 
+    @functools.cached_property
+    def voice_unit_E(self) -> np.ndarray:
+        """What `voice` divides by, so that its scale suits a model's input."""
+        return np.concatenate([np.full(book.shape[-1], np.median(abs(book[:, :16]))) for book in self.vectors])
+
     def voice(self, codes_TK: np.ndarray) -> np.ndarray:
-        """A clip's mean code vector, which mostly says who speaks and where. Its scale suits a model's input."""
+        """A clip's mean code vector, which mostly says who speaks and where."""
         parts = np.split(codes_TK, np.cumsum(self.space.spaces)[:-1], axis=1)
         means = [
-            vectors_KVD[np.arange(len(vectors_KVD)), part_TK].sum(1).mean(0) / np.median(abs(vectors_KVD[:, :16]))
+            vectors_KVD[np.arange(len(vectors_KVD)), part_TK].sum(1).mean(0)
             for vectors_KVD, part_TK in zip(self.vectors, parts, strict=True)
         ]
-        return np.concatenate(means)
+        return np.concatenate(means) / self.voice_unit_E
 
     @overload
     def encode(self, samples: np.ndarray, rate: int) -> np.ndarray: ...

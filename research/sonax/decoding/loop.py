@@ -1,24 +1,30 @@
 """The one decode loop. Sampling, beam search and streaming differ only in what they pass to it."""
 
-import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 
 class State(NamedTuple):
-    """All that decoding carries. Apart from `step`, every array is batch-first, those in `cache` too."""
+    """All that decoding carries. Every array is batch-first, those in `cache` too, and each row keeps its own time."""
 
-    step: jax.Array
+    steps_B: jax.Array
     tokens_BTK: jax.Array
     last_BK: jax.Array
     lengths_B: jax.Array  # each row's limit, until it ends
     ended_B: jax.Array  # by itself, not at its limit
     scores_B: jax.Array
+    notes_B: jax.Array  # a number that the selector keeps for the caller
     cache: Any
+
+
+class Goal(NamedTuple):
+    """How far to take each request, whose rows are consecutive, and how many may be left short of that."""
+
+    until_N: Any
+    spare: Any = 0
 
 
 # (the last tokens, cache) to (logits, or whatever the selector reads, cache)
@@ -29,55 +35,50 @@ Select = Callable[[Any, State], State]
 def begin(first_BK: jax.Array, limits_B: jax.Array, capacity: int, cache: Any) -> State:
     batch, width = first_BK.shape
     return State(
-        step=jnp.zeros((), jnp.int32),
+        steps_B=jnp.zeros(batch, jnp.int32),
         tokens_BTK=jnp.zeros((batch, capacity, width), jnp.int32),
         last_BK=first_BK.astype(jnp.int32),
         lengths_B=limits_B.astype(jnp.int32),
         ended_B=jnp.zeros(batch, bool),
         scores_B=jnp.zeros(batch, jnp.float32),
+        notes_B=jnp.zeros(batch, jnp.float32),
         cache=cache,
     )
 
 
+def at_steps(values_BT: jax.Array, steps_B: jax.Array) -> jax.Array:
+    """Each row's value at its own step, or at the nearest that there is.
+
+    >>> at_steps(jnp.array([[1, 2], [3, 4]]), jnp.array([0, 7])).tolist()
+    [1, 4]
+    """
+    return values_BT[jnp.arange(len(steps_B)), jnp.clip(steps_B, 0, values_BT.shape[1] - 1)]
+
+
 def append(state: State, tokens_BK: jax.Array, ends_B: jax.Array) -> State:
     """Records a step. A row ends once; the step at which it does is not part of its length."""
-    ends_B &= ~state.ended_B & (state.step <= state.lengths_B)
+    ends_B &= ~state.ended_B & (state.steps_B <= state.lengths_B)
     tokens_BK = tokens_BK.astype(jnp.int32)
     return state._replace(
-        step=state.step + 1,
-        tokens_BTK=jax.lax.dynamic_update_index_in_dim(state.tokens_BTK, tokens_BK, state.step, axis=1),
+        steps_B=state.steps_B + 1,
+        tokens_BTK=state.tokens_BTK.at[jnp.arange(len(ends_B)), state.steps_B].set(tokens_BK, mode="drop"),
         last_BK=tokens_BK,
-        lengths_B=jnp.where(ends_B, state.step, state.lengths_B),
+        lengths_B=jnp.where(ends_B, state.steps_B, state.lengths_B),
         ended_B=state.ended_B | ends_B,
     )
 
 
-def decode(step: Step, select: Select, state: State, until: int | jax.Array, tail: int = 1) -> State:
-    """Runs up to step `until`, or until every row is `tail` steps past its length. Call it again to go on."""
+def unfinished(state: State, until_N: Any, tail: int) -> Any:
+    """Which requests have a row that has reached neither `until_N` nor `tail` steps past its length."""
+    steps_NG, lengths_NG = (values_B.reshape(len(until_N), -1) for values_B in (state.steps_B, state.lengths_B))
+    return ((steps_NG < until_N[:, None]) & (steps_NG < lengths_NG + tail)).any(1)
 
-    def running(state: State) -> jax.Array:
-        return state.step < jnp.minimum(until, state.lengths_B.max() + tail)
+
+def decode(step: Step, select: Select, state: State, goal: Goal, tail: int = 1) -> State:
+    """Steps every row until the goal is met. Call it again to go on."""
 
     def advance(state: State) -> State:
         output, cache = step(state.last_BK, state.cache)
         return select(output, state._replace(cache=cache))
 
-    return jax.lax.while_loop(running, advance, state)
-
-
-def stages(
-    run: Callable[[State, int], State], state: State, marks: Iterable[int], delay: int = 0
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Drives a compiled `decode` to each mark, then to the end. Tokens are whole `delay` steps after they start.
-
-    Yields the tokens, how many of each row are whole, and which rows have ended.
-    """
-    capacity = state.tokens_BTK.shape[1]
-    for mark in itertools.chain(marks, [capacity]):
-        state = run(state, min(mark + delay, capacity))
-        step, tokens_BTK, lengths_B, ended_B = jax.device_get(
-            (state.step, state.tokens_BTK, state.lengths_B, state.ended_B)
-        )
-        yield np.array(tokens_BTK), np.clip(step - delay, 0, lengths_B), np.array(ended_B)
-        if step >= lengths_B.max() + max(delay, 1):
-            return
+    return jax.lax.while_loop(lambda state: unfinished(state, goal.until_N, tail).sum() > goal.spare, advance, state)

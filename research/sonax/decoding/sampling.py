@@ -37,11 +37,16 @@ class SamplingConfig:
         return [self.temperature] + [fine] * (codebooks - 1)
 
 
-class Rules(NamedTuple):
-    """How tokens are chosen. These are traced, so changing one compiles nothing."""
+class Draws(NamedTuple):
+    """What sampling takes from each row."""
 
     uniforms_BTK: jax.Array
     least_B: jax.Array  # frames before which a row may not end
+
+
+class Rules(NamedTuple):
+    """How all rows choose their tokens. These are traced, so changing one compiles nothing."""
+
     temperatures_K: jax.Array
     top_p: jax.Array
     scales_G: jax.Array

@@ -23,20 +23,18 @@ def filtered(select: Select, filters: Sequence[Filter]) -> Select:
     return run
 
 
-def forcing(prefix_BP: jax.Array) -> Filter:
+def forcing(prefix_P: jax.Array) -> Filter:
     """The first steps must give these tokens, at no cost. A negative one leaves its step free."""
 
     def rule(scores_BV: jax.Array, state: State) -> jax.Array:
-        token_B1 = jnp.pad(prefix_BP, ((0, 0), (0, 1)), constant_values=-1)[
-            :, jnp.minimum(state.step, prefix_BP.shape[1]), None
-        ]
+        token_B1 = jnp.append(prefix_P, -1)[jnp.minimum(state.steps_B, len(prefix_P)), None]
         return jnp.where(token_B1 < 0, scores_BV, jnp.where(jnp.arange(scores_BV.shape[1]) == token_B1, 0, NEVER))
 
     return rule
 
 
 def _finished(state: State) -> jax.Array:
-    return state.ended_B | (state.step > state.lengths_B)
+    return state.ended_B | (state.steps_B > state.lengths_B)
 
 
 def greedy(end_id: int, heat: tuple[jax.Array, jax.Array] | None = None) -> Select:
@@ -46,7 +44,7 @@ def greedy(end_id: int, heat: tuple[jax.Array, jax.Array] | None = None) -> Sele
         if heat is None:
             tokens_B = jax.lax.top_k(scores_BV, 1)[1][:, 0]
         else:
-            tokens_B = sample(scores_BV, jnp.full(len(scores_BV), heat[1][state.step]), heat[0], _TOP_K, jnp.ones(()))
+            tokens_B = sample(scores_BV, heat[1][state.steps_B], heat[0], _TOP_K, jnp.ones(()))
         gained_B = jnp.take_along_axis(scores_BV, tokens_B[:, None], axis=1)[:, 0]
         state = state._replace(scores_B=state.scores_B + jnp.where(_finished(state), 0, gained_B))
         return append(state, tokens_B[:, None], tokens_B == end_id)
@@ -60,19 +58,18 @@ def beam(end_id: int, width: int) -> Select:
     def select(scores_BV: jax.Array, state: State) -> State:
         rows, size = scores_BV.shape
         scores_BV = jnp.where(_finished(state)[:, None], jnp.where(jnp.arange(size) == end_id, 0, NEVER), scores_BV)
-        twin_B = (state.step == 0) & (jnp.arange(rows) % width > 0)
+        twin_B = (state.steps_B == 0) & (jnp.arange(rows) % width > 0)
         totals_BV = jnp.where(twin_B, NEVER, state.scores_B)[:, None] + scores_BV
         best_NW, places_NW = jax.lax.top_k(totals_BV.reshape(-1, width * size), width)
         parents_B = (places_NW // size + jnp.arange(0, rows, width)[:, None]).ravel()
         tokens_B, scores_B = (places_NW % size).ravel(), best_NW.ravel()
-        moved = jax.tree.map(lambda leaf: leaf[parents_B], state._replace(step=None))  # type: ignore[arg-type]
+        moved = jax.tree.map(lambda leaf: leaf[parents_B], state)
         ends_B = (tokens_B == end_id) | (scores_B <= NEVER)
-        return append(moved._replace(step=state.step, scores_B=scores_B), tokens_B[:, None], ends_B)
+        return append(moved._replace(scores_B=scores_B), tokens_B[:, None], ends_B)
 
     return select
 
 
-def best_rows(state: State, width: int, length_penalty: jax.Array | float) -> jax.Array:
-    """The row of each utterance's best hypothesis, by its score over its length to the power of the penalty."""
-    merit_NW = (state.scores_B / (state.lengths_B + 1) ** length_penalty).reshape(-1, width)
-    return merit_NW.argmax(1) + jnp.arange(0, len(state.scores_B), width)
+def best_row(hypotheses: State, length_penalty: float) -> int:
+    """Of one utterance's rows, the best by its score over its length to the power of the penalty."""
+    return int((hypotheses.scores_B / (hypotheses.lengths_B + 1) ** length_penalty).argmax())

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from sonax.decoding.loop import State
+from sonax.decoding.loop import Select, State, at_steps
 from sonax.decoding.search import NEVER, Filter
 
 _LATEST_FIRST_TIMESTAMP = 50
@@ -23,6 +23,16 @@ class Controls:
     suppressed_first: tuple[int, ...]
 
 
+def noting_silence(select: Select, controls: Controls) -> Select:
+    """Notes the first step's probability that there is no speech."""
+
+    def run(scores_BV: jax.Array, state: State) -> State:
+        silence_B = jnp.exp(scores_BV[:, controls.no_timestamps - 1])
+        return select(scores_BV, state._replace(notes_B=jnp.where(state.steps_B == 0, silence_B, state.notes_B)))
+
+    return run
+
+
 def suppression(controls: Controls, end_id: int, prefix: int, timestamps: bool) -> Filter:
     """The first step may only name a language; later ones only text, the end and, if asked, timestamps."""
 
@@ -31,9 +41,11 @@ def suppression(controls: Controls, end_id: int, prefix: int, timestamps: bool) 
         text_V = ~np.isin(ids_V, controls.suppressed) & (
             (ids_V <= end_id) | (timestamps & (ids_V > controls.no_timestamps))
         )
-        allowed_V = jnp.where(state.step == prefix, text_V & ~np.isin(ids_V, controls.suppressed_first), text_V)
-        allowed_V = jnp.where(state.step < prefix, np.isin(ids_V, [i for _, i in controls.languages]), allowed_V)
-        return jnp.where(allowed_V, scores_BV, NEVER)
+        first_V = text_V & ~np.isin(ids_V, controls.suppressed_first)
+        language_V = np.isin(ids_V, [token for _, token in controls.languages])
+        steps_B1 = state.steps_B[:, None]
+        allowed_BV = jnp.where(steps_B1 < prefix, language_V, jnp.where(steps_B1 == prefix, first_V, text_V))
+        return jnp.where(allowed_BV, scores_BV, NEVER)
 
     return rule
 
@@ -43,18 +55,18 @@ def timestamping(controls: Controls, end_id: int, prefix: int) -> Filter:
     first = controls.no_timestamps + 1
 
     def rule(scores_BV: jax.Array, state: State) -> jax.Array:
-        ids_V, written = jnp.arange(scores_BV.shape[1]), state.step - prefix
+        ids_V, written_B1 = jnp.arange(scores_BV.shape[1]), state.steps_B[:, None] - prefix
         stamp_V, tokens_BT = ids_V >= first, state.tokens_BTK[..., 0]
-        last_B1 = (written >= 1) & (state.last_BK >= first)
-        before_B1 = (written < 2) | (tokens_BT[:, state.step - 2, None] >= first)
+        last_B1 = (written_B1 >= 1) & (state.last_BK >= first)
+        before_B1 = (written_B1 < 2) | (at_steps(tokens_BT, state.steps_B - 2)[:, None] >= first)
         closing_B1 = last_B1 & ~before_B1
         earliest_B1 = tokens_BT.max(1, keepdims=True) + ~closing_B1
         banned_BV = (
             (last_B1 & before_B1 & stamp_V) | (closing_B1 & (ids_V < end_id)) | (stamp_V & (ids_V < earliest_B1))
         )
-        banned_BV |= (written == 0) & (~stamp_V | (ids_V > first + _LATEST_FIRST_TIMESTAMP))
+        banned_BV |= (written_B1 == 0) & (~stamp_V | (ids_V > first + _LATEST_FIRST_TIMESTAMP))
         kept_BV = jnp.where(banned_BV, NEVER, scores_BV)
         due_B1 = jax.nn.logsumexp(kept_BV[:, first:], 1, keepdims=True) > kept_BV[:, :first].max(1, keepdims=True)
-        return jnp.where(written < 0, scores_BV, jnp.where(due_B1 & ~stamp_V, NEVER, kept_BV))
+        return jnp.where(written_B1 < 0, scores_BV, jnp.where(due_B1 & ~stamp_V, NEVER, kept_BV))
 
     return rule

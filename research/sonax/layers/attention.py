@@ -46,6 +46,28 @@ class Partial(NamedTuple):
     total: jax.Array
     mixed: jax.Array
 
+    @classmethod
+    def of(
+        cls, q: jax.Array, k: jax.Array, v: jax.Array, mask: jax.Array | None, bias: jax.Array | None = None
+    ) -> "Partial":
+        if 1 < q.shape[-2] <= k.shape[-2] // BLOCK:  # A CPU repacks the right operand, so that should be the small one.
+            scores = jnp.matmul(k, q.mT, preferred_element_type=jnp.float32).mT
+        else:
+            scores = jnp.einsum("...td,...sd->...ts", q, k, preferred_element_type=jnp.float32)
+        if bias is not None:
+            scores += bias
+        if mask is not None:
+            scores = jnp.where(mask, scores, MASKED)
+        top = jax.lax.stop_gradient(scores).max(-1, keepdims=True)
+        odds = jnp.exp(scores - top)
+        mixed = jnp.einsum("...ts,...sd->...td", odds.astype(v.dtype), v, preferred_element_type=jnp.float32)
+        return cls(top, odds.sum(-1, keepdims=True), mixed)
+
+    @classmethod
+    def of_nothing(cls, shape: tuple[int, ...]) -> "Partial":
+        """For queries of this shape."""
+        return cls(jnp.full((*shape[:-1], 1), MASKED), jnp.zeros((*shape[:-1], 1)), jnp.zeros(shape))
+
     def merge(self, other: "Partial") -> "Partial":
         top = jnp.maximum(self.top, other.top)
         mine, theirs = jnp.exp(self.top - top), jnp.exp(other.top - top)
@@ -79,7 +101,7 @@ def attend(
     def one_head(number: jax.Array) -> jax.Array:
         row, head = jnp.divmod(number, heads)
         mask, bias = None if mask_BTS is None else mask_BTS[row], None if bias_HTS is None else bias_HTS[head]
-        return _partial(q_BHTd[row, head], k_BHSd[row, head], v_BHSd[row, head], mask, bias).result()
+        return Partial.of(q_BHTd[row, head], k_BHSd[row, head], v_BHSd[row, head], mask, bias).result()
 
     return jax.lax.map(one_head, jnp.arange(batch * heads)).reshape(batch, heads, steps, -1).astype(v_BHSd.dtype)
 
@@ -87,7 +109,7 @@ def attend(
 def _all_at_once(
     q: jax.Array, k: jax.Array, v: jax.Array, view: View | None, bias: jax.Array | None = None
 ) -> jax.Array:
-    return _partial(q, k, v, view.mask_BTS[:, None] if view else None, bias).result().astype(v.dtype)
+    return Partial.of(q, k, v, view.mask_BTS[:, None] if view else None, bias).result().astype(v.dtype)
 
 
 def _filled_blocks(q_BH1d: jax.Array, k_BHSd: jax.Array, v_BHSd: jax.Array, view: View) -> jax.Array:
@@ -99,26 +121,7 @@ def _filled_blocks(q_BH1d: jax.Array, k_BHSd: jax.Array, v_BHSd: jax.Array, view
         k, v, mask = (
             jax.lax.dynamic_slice_in_dim(x, number * BLOCK, BLOCK, axis=2) for x in (k_BHSd, v_BHSd, mask_B1S1)
         )
-        return so_far.merge(_partial(q_BH1d, k, v, mask.mT, None))
+        return so_far.merge(Partial.of(q_BH1d, k, v, mask.mT))
 
-    column = jnp.zeros((*q_BH1d.shape[:3], 1))
     blocks = -(-jnp.minimum(view.filled, k_BHSd.shape[2]) // BLOCK)
-    return (
-        jax.lax.fori_loop(0, blocks, add, Partial(column + MASKED, column, jnp.zeros(q_BH1d.shape)))
-        .result()
-        .astype(v_BHSd.dtype)
-    )
-
-
-def _partial(q: jax.Array, k: jax.Array, v: jax.Array, mask: jax.Array | None, bias: jax.Array | None) -> Partial:
-    if 1 < q.shape[-2] <= k.shape[-2] // BLOCK:  # A CPU repacks the right operand, so that should be the small one.
-        scores = jnp.matmul(k, q.mT, preferred_element_type=jnp.float32).mT
-    else:
-        scores = jnp.einsum("...td,...sd->...ts", q, k, preferred_element_type=jnp.float32)
-    if bias is not None:
-        scores += bias
-    if mask is not None:
-        scores = jnp.where(mask, scores, MASKED)
-    top = jax.lax.stop_gradient(scores).max(-1, keepdims=True)
-    odds = jnp.exp(scores - top)
-    return Partial(top, odds.sum(-1, keepdims=True), jnp.einsum("...ts,...sd->...td", odds.astype(v.dtype), v))
+    return jax.lax.fori_loop(0, blocks, add, Partial.of_nothing(q_BH1d.shape)).result().astype(v_BHSd.dtype)

@@ -23,9 +23,10 @@ class Cache(NamedTuple):
 
 
 def write(ring: jax.Array, new: jax.Array, written_B: jax.Array, axis: int) -> jax.Array:
-    """Puts `new` in the slots after the `written_B` first ones. All rows advance together."""
-    new, start = new.astype(ring.dtype), written_B[0] % ring.shape[axis]
-    if new.shape[axis] == 1:
-        return jax.lax.dynamic_update_slice_in_dim(ring, new, start, axis)
-    slots = (start + jnp.arange(new.shape[axis])) % ring.shape[axis]
-    return ring.at[(*[slice(None)] * axis, slots)].set(new, unique_indices=True, mode="promise_in_bounds")
+    """Puts each row of `new` in the slots after that row's `written_B` first ones."""
+
+    def write_row(ring: jax.Array, new: jax.Array, written: jax.Array) -> jax.Array:
+        slots = (written + jnp.arange(new.shape[axis - 1])) % ring.shape[axis - 1]
+        return ring.at[(*[slice(None)] * (axis - 1), slots)].set(new, unique_indices=True, mode="promise_in_bounds")
+
+    return jax.vmap(write_row)(ring, new.astype(ring.dtype), written_B)

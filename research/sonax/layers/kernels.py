@@ -9,6 +9,7 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 from jax.experimental import pallas as pl
+from jax.experimental.pallas import tpu as pltpu
 from jax.experimental.pallas import triton
 from jax.experimental.pallas.ops.gpu import attention as gpu
 from jax.experimental.pallas.ops.tpu import flash_attention as tpu
@@ -47,6 +48,7 @@ def decode(q_BH1d: jax.Array, k_BHSd: jax.Array, v_BHSd: jax.Array, view: View, 
         q_BH1d,
         k_BHSd,
         v_BHSd,
+        tpu=lambda q, k, v: tpu_decode(q, k, v, mask_BS, view.filled),
         cuda=lambda q, k, v: gpu_decode(q, k, v, mask_BS, view.filled),
         default=lambda q, k, v: otherwise(q, k, v, view),
     )
@@ -67,9 +69,63 @@ def tpu_flash(q: jax.Array, k: jax.Array, v: jax.Array, segments_BT: jax.Array, 
 def gpu_flash(
     q: jax.Array, k: jax.Array, v: jax.Array, segments_BT: jax.Array, *, causal: bool, interpret: bool = False
 ) -> jax.Array:
-    return gpu.mha(*(x.swapaxes(1, 2) for x in (q, k, v)), segments_BT, causal=causal, interpret=interpret).swapaxes(
-        1, 2
+    q, k, v = (x.swapaxes(1, 2) for x in (q, k, v))
+    return gpu.mha(q, k, v, segments_BT, causal=causal, interpret=interpret).swapaxes(1, 2)
+
+
+def _filled_blocks(filled: jax.Array | None, slots: int) -> jax.Array:
+    return -(-jnp.minimum(slots if filled is None else filled, slots)[None] // BLOCK)
+
+
+def tpu_decode(
+    q_BH1d: jax.Array, k_BHSd: jax.Array, v_BHSd: jax.Array, mask_BS: jax.Array, filled: jax.Array | None
+) -> jax.Array:
+    """Each row takes its blocks in turn, all heads at once. Past the filled ones, nothing new is fetched."""
+    batch, heads, slots, width = k_BHSd.shape
+
+    def kernel(
+        blocks_1: jax.Ref,
+        q_H1d: jax.Ref,
+        k_HSd: jax.Ref,
+        v_HSd: jax.Ref,
+        mask_1S: jax.Ref,
+        out_H1d: jax.Ref,
+        *sums: jax.Ref,
+    ) -> None:
+        def keep(partial: Partial) -> None:
+            for kept, value in zip(sums, partial, strict=True):
+                kept[...] = value
+
+        @pl.when(pl.program_id(1) == 0)
+        def clear() -> None:
+            keep(Partial.of_nothing(q_H1d.shape))
+
+        @pl.when(pl.program_id(1) < blocks_1[0])
+        def add() -> None:
+            block = Partial.of(q_H1d[...], k_HSd[...], v_HSd[...], mask_1S[...] > 0)
+            keep(merged := Partial(*(kept[...] for kept in sums)).merge(block))
+            out_H1d[...] = merged.result().astype(out_H1d.dtype)
+
+    of_row = pl.BlockSpec((None, heads, 1, width), lambda row, block, _: (row, 0, 0, 0))
+    of_block = pl.BlockSpec(
+        (None, heads, BLOCK, width), lambda row, block, n: (row, 0, jnp.minimum(block, n[0] - 1), 0)
     )
+    of_mask = pl.BlockSpec((None, None, 1, BLOCK), lambda row, block, _: (row, block, 0, 0))
+    grid = pltpu.PrefetchScalarGridSpec(
+        num_scalar_prefetch=1,
+        grid=(batch, slots // BLOCK),
+        in_specs=[of_row, of_block, of_block, of_mask],
+        out_specs=of_row,
+        scratch_shapes=[pltpu.VMEM((heads, 1, size), jnp.float32) for size in (1, 1, width)],
+    )
+    call = pl.pallas_call(
+        kernel,
+        jax.ShapeDtypeStruct(q_BH1d.shape, v_BHSd.dtype),
+        grid_spec=grid,
+        compiler_params=pltpu.CompilerParams(dimension_semantics=("parallel", "arbitrary")),
+    )
+    masks_BN1S = mask_BS.astype(jnp.int32).reshape(batch, -1, 1, BLOCK)
+    return call(_filled_blocks(filled, slots), q_BH1d.astype(k_BHSd.dtype), k_BHSd, v_BHSd, masks_BN1S)
 
 
 def gpu_decode(
@@ -114,7 +170,7 @@ def gpu_decode(
         compiler_params=triton.CompilerParams(),
         interpret=interpret,
     )(
-        -(-jnp.minimum(slots if filled is None else filled, slots)[None] // BLOCK),
+        _filled_blocks(filled, slots),
         q_BH1d,
         k_BHSd,
         v_BHSd,

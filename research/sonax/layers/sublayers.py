@@ -1,6 +1,6 @@
 """The pre-norm branches of a transformer block."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -22,6 +22,14 @@ class Memory(NamedTuple):
     states_BSD: jax.Array
     segments_BS: jax.Array | None
     layers: tuple[kv.KeysAndValues, ...] | None = None
+    blank_every: int | None = None  # every so many rows of queries, the last has no row here and hears nothing
+
+    @property
+    def long(self) -> bool:
+        return self.states_BSD.shape[1] > _LONG_MEMORY
+
+    def without_blanks(self, every: int) -> "Memory":
+        return _without_blanks(self, every)
 
     @property
     def real_BS(self) -> jax.Array:
@@ -35,6 +43,10 @@ class Pass(NamedTuple):
     rotation: tuple[jax.Array, jax.Array] | None
     written_B: jax.Array | None
     drop: Dropout
+
+
+def _without_blanks(tree: Any, every: int) -> Any:
+    return jax.tree.map(lambda x: x.reshape(-1, every, *x.shape[1:])[:, :-1].reshape(-1, *x.shape[1:]), tree)
 
 
 def _split_heads(x_BTD: jax.Array, heads: int, parts: int) -> jax.Array:
@@ -73,25 +85,31 @@ class CrossAttention(nnx.Module):
         self.out = config.exit(config.heads * config.per_head)
 
     def __call__(self, x_BTD: jax.Array, span: Span, memory: Memory, number: int) -> jax.Array:
-        (rows, heard, _), view = memory.states_BSD.shape, None
+        if not (every := memory.blank_every):
+            return self._hear(x_BTD, span, memory, number)
+        y_BTD = self._hear(*_without_blanks((x_BTD, span), every), memory, number)
+        y_NGTD = y_BTD.reshape(-1, every - 1, *y_BTD.shape[1:])
+        nothing_N1TD = jnp.zeros_like(y_NGTD[:, :1]) + (0 if self.out.bias is None else self.out.bias.get_value())
+        return jnp.concatenate([y_NGTD, nothing_N1TD], axis=1).reshape(x_BTD.shape)
+
+    def _hear(self, x_BTD: jax.Array, span: Span, memory: Memory, number: int) -> jax.Array:
+        rows, view = len(memory.states_BSD), None
         q_BTD = self.q(self.norm(x_BTD)) * self.config.score_scale
         q = _split_heads(q_BTD.reshape(rows, -1, q_BTD.shape[-1]), self.config.heads, 1)[0]
-        absorbed = memory.layers is not None and heard > _LONG_MEMORY
+        absorbed = memory.layers is not None and memory.long
         if memory.segments_BS is not None:
             queries = Span(*(jnp.tile(part.reshape(rows, -1), self.config.heads if absorbed else 1) for part in span))
             view = View(queries, Span(memory.segments_BS, memory.segments_BS))
-        k, v = memory.layers[number] if memory.layers else self._project(memory.states_BSD)
+        k, v = memory.layers[number] if memory.layers else self.project(memory.states_BSD)
         attended = self._absorbed(q, k, v, memory.states_BSD, view) if absorbed else attend(q, k, v, view)
         return self.out(_join_heads(attended)).reshape(x_BTD.shape)
 
-    def remember(self, states_BSD: jax.Array) -> kv.KeysAndValues:
-        """The keys and values of a short memory; for a long one, the two projections, by head."""
-        if states_BSD.shape[1] <= _LONG_MEMORY:
-            return self._project(states_BSD)
+    def projections(self) -> kv.KeysAndValues:
+        """The key and value kernels, by head."""
         keys_HDd, values_HDd = _split_heads(self.kv.kernel.get_value()[None], self.config.heads, 2)[:, 0]
         return keys_HDd.mT, values_HDd
 
-    def _project(self, states_BSD: jax.Array) -> kv.KeysAndValues:
+    def project(self, states_BSD: jax.Array) -> kv.KeysAndValues:
         k, v = jnp.unstack(_split_heads(self.kv(states_BSD), self.config.heads, 2))
         return k, v
 

@@ -41,7 +41,7 @@ class Stack(nnx.Module):
         config, view, turn = self.config, None, None
         if span is not None:
             slots = (keys or span) if cache is None else cache.slots_after(span)
-            filled = None if cache is None else cache.written_B[0] + x_BTD.shape[1]
+            filled = None if cache is None else cache.written_B.max() + x_BTD.shape[1]
             view = View(span, slots, self.causal, config.window, filled, config.kernel)
             if config.rope_base:
                 turn = rotation(span.positions_BT, config.per_head, config.rope_base)
@@ -66,10 +66,14 @@ class Stack(nnx.Module):
         return kv.Cache(layers, span, jnp.zeros(batch, jnp.int32))
 
     def remember(self, memory: Memory) -> Memory:
-        """Readies a memory for decoding, once."""
-        return memory._replace(
-            layers=tuple(layer.cross.remember(memory.states_BSD) for layer in self.layers if layer.cross)
-        )
+        """Computes a short memory's keys and values, once for all steps."""
+        crosses = (layer.cross for layer in self.layers if layer.cross)
+        return memory if memory.long else memory._replace(layers=tuple(c.project(memory.states_BSD) for c in crosses))
+
+    def absorb(self, memory: Memory) -> Memory:
+        """Readies a long memory for decoding. The result is no longer batch-first."""
+        crosses = (layer.cross for layer in self.layers if layer.cross)
+        return memory._replace(layers=tuple(cross.projections() for cross in crosses)) if memory.long else memory
 
 
 class Block(nnx.Module):

@@ -61,19 +61,6 @@ class CodeVectors(nnx.Module):
         return (found[..., None, :] * space_KG[..., None]).reshape(*found.shape[:-1], self.width)
 
 
-def principal_points(vectors: Sequence[np.ndarray], counts_KV: np.ndarray, width: int) -> np.ndarray:
-    """Values for `CodeVectors`: each quantizer's vectors on the axes along which the corpus varies most."""
-    shares_KV = 0.8 * counts_KV / counts_KV.sum(1, keepdims=True) + 0.2 / counts_KV.shape[1]
-    points = []
-    for book_KVD, share_KV in zip(vectors, np.split(shares_KV, np.cumsum(list(map(len, vectors)))), strict=False):
-        centred_KVD = book_KVD - np.einsum("kv,kvd->kd", share_KV, book_KVD)[:, None]
-        weighted_ND = (centred_KVD * np.sqrt(share_KV)[..., None]).reshape(-1, book_KVD.shape[-1])
-        variances, axes = np.linalg.eigh(weighted_ND.T @ weighted_ND)
-        reduced_KVR = centred_KVD @ axes[:, ::-1][:, :width] / np.sqrt(variances[-width:].sum() / width)
-        points.append(np.pad(reduced_KVR, ((0, 0), (0, 0), (0, width - reduced_KVR.shape[-1]))))
-    return np.concatenate(points).astype(np.float32)
-
-
 class DepthHead(nnx.Module):
     """Predicts a frame's codebooks in turn, each as a point and a sharpness in the codec's own space.
 

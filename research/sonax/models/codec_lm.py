@@ -31,6 +31,7 @@ class CodecLmConfig:
     vector_width: int = 64
     input_dropout: float = 0.3
     voices: bool = False
+    pooled_tags: bool = False
     ends: bool = True
     sinusoids: bool = False
     project_text: bool = True
@@ -96,9 +97,16 @@ class CodecLm(nnx.Module):
         states, segments = zip(*attended, strict=True)
         return Memory(jnp.concatenate(states, axis=1), jnp.concatenate(segments, axis=1))
 
-    def timbre(self, voices: jax.Array | None) -> jax.Array:
-        """What a voice, the mean of its code vectors, adds to an input."""
-        return jnp.zeros(()) if self.voice is None or voices is None else self.voice(voices)
+    def manner(self, words: Mapping[str, Words], voices_BNE: jax.Array | None, segments_BT: jax.Array) -> jax.Array:
+        """What each step takes from its example as a whole: from its voice, and from the mean of its tags."""
+        added_BTD = jnp.zeros((*segments_BT.shape, self.config.decoder.width))
+        if self.voice is not None and voices_BNE is not None:
+            own_BTN = segments_BT[..., None] == 1 + jnp.arange(voices_BNE.shape[1])
+            added_BTD += own_BTN @ self.voice(voices_BNE).astype(jnp.float32)
+        if self.config.pooled_tags and (tags := words.get("tags")):
+            own_BTS = segments_BT[..., None] == tags.segments_BS[:, None]
+            added_BTD += own_BTS / jnp.maximum(own_BTS.sum(-1, keepdims=True), 1) @ tags.states_BSD
+        return added_BTD
 
     def __call__(
         self,

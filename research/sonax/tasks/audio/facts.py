@@ -1,6 +1,7 @@
 """What an audio model takes from its data besides weights: the codec, the speakers and their pace."""
 
 import collections
+import contextlib
 
 import numpy as np
 
@@ -33,14 +34,20 @@ def by_speaker(data: Prepared, examples: np.ndarray) -> dict[str, list[int]]:
     return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
 
 
-def gather_facts(data: Prepared, init: Bundle | None, token_counts_N: np.ndarray, *, voices: bool) -> recipes.Tree:
-    codes = data.index["facts"]["codes"]
-    if init and init.facts["codes"]["fingerprint"] != codes["fingerprint"]:
-        needed = init.recipe["codec"]
+def check_codes(data: Prepared, init: Bundle, *, any_depth: bool = False) -> None:
+    """Refuses codes that `init` cannot read. With `any_depth`, they may have more or fewer codebooks."""
+    ours, theirs = recipes.parse(CodeSpace, data.index["facts"]["codes"]), code_space(init)
+    if ours != theirs and any_depth and len(ours.spaces) == len(theirs.spaces):
+        with contextlib.suppress(InputError):
+            ours = load_codec(data.index["recipe"]["codec"]["name"], theirs.codebooks).space
+    if ours != theirs:
         raise InputError(
             f"{data.folder} holds another codec's codes than the model reads; prepare it with "
-            f"codec.name={needed['name']} codec.codebooks={sum(init.facts['codes']['spaces'])}"
+            f"codec.name={init.recipe['codec']['name']} codec.codebooks={theirs.codebooks}"
         )
+
+
+def gather_facts(data: Prepared, token_counts_N: np.ndarray, *, voices: bool) -> recipes.Tree:
     if not len(train := data.split("train")):
         raise InputError(f"{data.folder} has no training rows")
     pace_N = data.lengths["codes"][train] / np.maximum(token_counts_N[train], 1)
@@ -49,4 +56,8 @@ def gather_facts(data: Prepared, init: Bundle | None, token_counts_N: np.ndarray
         sample = examples[:: -(-len(examples) // _CLIPS_PER_VOICE)]
         mean_E = np.mean([data.get("voice", example)[0] for example in sample], axis=0, dtype=np.float64)
         speakers[name] = mean_E.round(3).tolist()
-    return {"codes": codes, "speakers": speakers, "frames_per_token": [pace_N.min(), pace_N.max()]}
+    return {
+        "codes": data.index["facts"]["codes"],
+        "speakers": speakers,
+        "frames_per_token": [pace_N.min(), pace_N.max()],
+    }

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from sonax.audio.wave import Audio
-from sonax.decoding.sampling import Rules, SamplingConfig
+from sonax.decoding.sampling import Draws, Rules, SamplingConfig
 
 # "end": the model ended it. "length": it reached its limit. "loop": it was stuck repeating itself.
 StopReason = Literal["end", "length", "loop"]
@@ -55,19 +55,27 @@ class Style:
     negative: str
     seconds: float | None
 
-    def rules(
-        self, rows: Sequence["Request"], least_B: np.ndarray, frames: int, codebooks: int, scales: Sequence[float] = ()
-    ) -> Rules:
+    def rules(self, codebooks: int, scales: Sequence[float] = ()) -> Rules:
+        floats = (self.sampling.temperatures(codebooks), self.sampling.top_p, scales)
+        return Rules(*jax.device_put([np.array(values, np.float32) for values in floats]))
+
+    def draws(self, rows: Sequence["Request"], least_B: np.ndarray, frames: int, codebooks: int) -> Draws:
         """A row's random numbers depend on nothing but the seed, its text and its attempt."""
         seeds = ([self.seed, zlib.crc32(row.text.encode(errors="replace")), row.attempt] for row in rows)
         uniforms = [np.random.default_rng(seed).random((frames, codebooks), np.float32) for seed in seeds]
-        floats = (self.sampling.temperatures(codebooks), self.sampling.top_p, scales)
-        return Rules(*jax.device_put((np.stack(uniforms), least_B, *(np.array(x, np.float32) for x in floats))))
+        return jax.device_put(Draws(np.stack(uniforms), least_B))
 
 
 class Request(NamedTuple):
     text: str
     attempt: int = 0
+
+
+class Ticket(NamedTuple):
+    """What is known of a request before it is sampled."""
+
+    request: Request
+    words: tuple[Word, ...] = ()
 
 
 class Take(NamedTuple):

@@ -6,7 +6,7 @@ import functools
 import itertools
 import math
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -14,6 +14,8 @@ import numpy as np
 from sonax import config as recipes
 from sonax.audio.wave import Audio
 from sonax.codecs import Codec
+from sonax.decoding import drivers
+from sonax.decoding.loop import State
 from sonax.decoding.sampling import SamplingConfig
 from sonax.errors import InputError, unknown
 from sonax.files import PathLike
@@ -21,7 +23,7 @@ from sonax.progress import log
 from sonax.tasks.audio import facts
 from sonax.tasks.audio.preparing import levelled
 from sonax.tasks.audio.recipe import AudioRecipe
-from sonax.tasks.audio.speech import Request, Speech, StopReason, Style, Take, Word, looping
+from sonax.tasks.audio.speech import Request, Speech, StopReason, Style, Take, Ticket, Word, looping
 from sonax.tasks.bundle import Bundle
 from sonax.text.sentences import split_sentences
 from sonax.text.spelling import SpellingTokenizer
@@ -132,8 +134,27 @@ class Synthesiser(abc.ABC):
         return [_Piece(part, pause, () if number else strange) for number, (part, pause) in enumerate(parts)]
 
     @abc.abstractmethod
-    def _sample(self, requests: Sequence[Request], style: Style, marks: Iterable[int]) -> Iterator[list[Take]]:
-        """Samples one batch, and yields what there is at each mark, a number of frames, and when all is done."""
+    def _start(self, requests: Sequence[Request], style: Style) -> drivers.Batch:
+        """Readies one batch, with a `Ticket` for each request."""
+
+    @abc.abstractmethod
+    def _runner(self, style: Style) -> drivers.Run: ...
+
+    @abc.abstractmethod
+    def _steps(self, frames: int) -> int:
+        """The steps after which so many frames are whole."""
+
+    @abc.abstractmethod
+    def _codes(self, row: State) -> np.ndarray:
+        """The whole frames in a state of one row."""
+
+    def _take(self, ticket: Ticket, row: State) -> Take:
+        return Take(self._codes(row), bool(row.ended_B[0]), ticket.words)
+
+    def _takes(self, requests: Sequence[Request], style: Style) -> dict[Request, Take]:
+        start, tail = functools.partial(self._start, style=style), max(self._steps(0), 1)
+        finished = drivers.completed(self._runner(style), start, requests, style.sampling.batch, tail)
+        return {ticket.request: self._take(ticket, row) for ticket, row in finished}
 
     def _bounds(self, tokens: int, style: Style) -> tuple[int, int]:
         """The fewest and most frames that a text may take, by the paces that the model was trained on."""
@@ -175,18 +196,17 @@ class Synthesiser(abc.ABC):
         takes: dict[int, Take] = {}
         waiting = sorted(range(len(texts)), key=lambda number: len(texts[number]))
         for attempt in range(style.sampling.attempts if self.ends and not style.seconds else 1):
-            for start in range(0, len(waiting), style.sampling.batch):
-                numbers = waiting[start : start + style.sampling.batch]
-                (found,) = self._sample([Request(texts[number], attempt) for number in numbers], style, ())
-                takes |= dict(zip(numbers, found, strict=True))
+            found = self._takes([Request(texts[number], attempt) for number in waiting], style)
+            takes |= {number: found[Request(texts[number], attempt)] for number in waiting}
             waiting = [number for number in waiting if self._stop_reason(takes[number]) != "end"]
         return [takes[number] for number in range(len(texts))]
 
     def _fresh_codes(self, request: Request, style: Style, takes: list[Take]) -> Iterator[np.ndarray]:
         """A short first chunk, to be heard soon, then longer ones, which cost less. `takes` gets the last take."""
         short, long = (math.ceil(seconds * self.frame_rate) for seconds in (0.32, 1.28))
-        done = 0
-        for takes[:] in self._sample([request], style, itertools.count(short, long)):
+        batch, marks, done = self._start([request], style), map(self._steps, itertools.count(short, long)), 0
+        for row in drivers.stages(self._runner(style), batch, marks, max(self._steps(0), 1)):
+            takes[:] = [self._take(batch.tickets[0], row)]
             yield takes[0].codes_TK[done:]
             done = len(takes[0].codes_TK)
 

@@ -1,15 +1,15 @@
 """Samples codes from the joint language model."""
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from sonax.decoding import loop
-from sonax.decoding.sampling import Rules, sample
+from sonax.decoding import drivers, loop
+from sonax.decoding.sampling import Draws, Rules, sample
 from sonax.decoding.search import NEVER
 from sonax.decoding.shapes import full_batch, length_bucket, padded
 from sonax.errors import InputError
@@ -20,7 +20,7 @@ from sonax.layers.weights import compiled
 from sonax.models.token_lm import TokenLm
 from sonax.tasks.audio import facts
 from sonax.tasks.audio.recipe import AudioRecipe
-from sonax.tasks.audio.speech import Request, Style, Take
+from sonax.tasks.audio.speech import Request, Style, Ticket
 from sonax.tasks.audio.synthesiser import Synthesiser
 from sonax.tasks.bundle import Bundle
 from sonax.tokens.joint import JointTokenizer
@@ -46,7 +46,7 @@ def begin(model: TokenLm, ids_BS: jax.Array, lengths_B: jax.Array, limits_B: jax
 
 
 def advance(
-    model: TokenLm, state: loop.State, rules: Rules, until: jax.Array, *, joint: JointTokenizer, top_k: int
+    model: TokenLm, state: loop.State, draws: Draws, goal: loop.Goal, rules: Rules, *, joint: JointTokenizer, top_k: int
 ) -> loop.State:
     def step(last_B1: jax.Array, carried: Carried) -> tuple[jax.Array, Carried]:
         cache, positions_B = carried
@@ -56,15 +56,16 @@ def advance(
 
     def select(logits_BV: jax.Array, state: loop.State) -> loop.State:
         """Only the codebook whose turn it is may be drawn from, and the end only between frames."""
-        size, (frame, k) = joint.codebook_size, jnp.divmod(state.step, joint.codebooks)
-        end_B1 = jnp.where((k == 0) & (frame >= rules.least_B), logits_BV[:, joint.end_id], NEVER)[:, None]
-        choices_BV = jnp.concatenate([jax.lax.dynamic_slice_in_dim(logits_BV, k * size, size, axis=1), end_B1], axis=1)
-        codes_B = sample(choices_BV, rules.uniforms_BTK[:, frame, k], rules.temperatures_K[k], top_k, rules.top_p)
-        return loop.append(
-            state, jnp.where(codes_B == size, joint.end_id, k * size + codes_B)[:, None], codes_B == size
-        )
+        size, (frame_B, k_B) = joint.codebook_size, jnp.divmod(state.steps_B, joint.codebooks)
+        end_B = jnp.where((k_B == 0) & (frame_B >= draws.least_B), logits_BV[:, joint.end_id], NEVER)
+        own_BV = loop.at_steps(logits_BV[:, : joint.codebooks * size].reshape(len(k_B), -1, size), k_B)
+        uniform_B = loop.at_steps(draws.uniforms_BTK.reshape(len(k_B), -1), state.steps_B)
+        choices_BV = jnp.concatenate([own_BV, end_B[:, None]], axis=1)
+        codes_B = sample(choices_BV, uniform_B, rules.temperatures_K[k_B, None], top_k, rules.top_p)
+        ends_B = codes_B == size
+        return loop.append(state, jnp.where(ends_B, joint.end_id, k_B * size + codes_B)[:, None], ends_B)
 
-    return loop.decode(step, select, state, until)
+    return loop.decode(step, select, state, goal)
 
 
 class JointSynthesiser(Synthesiser):
@@ -83,7 +84,7 @@ class JointSynthesiser(Synthesiser):
             raise InputError("a joint language model takes no tags, negative prompt, speed or guidance")
         return style
 
-    def _sample(self, requests: Sequence[Request], style: Style, marks: Iterable[int]) -> Iterator[list[Take]]:
+    def _start(self, requests: Sequence[Request], style: Style) -> drivers.Batch:
         rows, codebooks = full_batch(requests, style.sampling.batch), self.joint.codebooks
         prompts = [self.joint.prompt(row.text)[:-1] for row in rows]
         lengths_B = np.array(list(map(len, prompts)), np.int32)
@@ -92,21 +93,18 @@ class JointSynthesiser(Synthesiser):
             raise InputError(f"the text's {lengths_B.max()} tokens fill the model's context of {self._context}")
         limits_B = np.minimum(most_B, room_B) * codebooks
         capacity = length_bucket(int(limits_B.max()) + 1)
-        state = self._begin(
-            padded(prompts, length_bucket(int(lengths_B.max()), 16)), lengths_B, limits_B, capacity=capacity
-        )
-        rules = style.rules(rows, least_B, -(-capacity // codebooks), codebooks)
+        ids_BS = padded(prompts, length_bucket(int(lengths_B.max()), 16))
+        state = self._begin(ids_BS, lengths_B, limits_B, capacity=capacity)
+        draws = style.draws(rows, least_B, -(-capacity // codebooks), codebooks)
+        return drivers.Batch(state, draws, len(rows), dict(enumerate(map(Ticket, requests))))
 
-        def run(state: loop.State, until: int) -> loop.State:
-            return self._advance(state, rules, np.int32(until), top_k=style.sampling.top_k)
+    def _runner(self, style: Style) -> drivers.Run:
+        return functools.partial(self._advance, rules=style.rules(self.joint.codebooks), top_k=style.sampling.top_k)
 
-        for tokens_BT1, written_B, ended_B in loop.stages(run, state, (mark * codebooks for mark in marks)):
-            yield [
-                Take(
-                    (tokens_BT1[row, : written_B[row] // codebooks * codebooks] % self.joint.codebook_size).reshape(
-                        -1, codebooks
-                    ),
-                    bool(ended_B[row]),
-                )
-                for row in range(len(requests))
-            ]
+    def _steps(self, frames: int) -> int:
+        return frames * self.joint.codebooks
+
+    def _codes(self, row: loop.State) -> np.ndarray:
+        frames = min(row.steps_B[0], row.lengths_B[0]) // self.joint.codebooks
+        ids_T = np.asarray(row.tokens_BTK[0, : self._steps(int(frames))])
+        return ids_T.reshape(-1, self.joint.codebooks) % self.joint.codebook_size

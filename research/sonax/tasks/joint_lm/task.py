@@ -38,8 +38,10 @@ class JointLm(Task[JointLmRecipe]):
 
     def untrained(self, data: Prepared, init: Bundle | None = None) -> Bundle:
         tokenizers = vocabularies.starting_tokenizers(data, init)
+        if init:
+            facts.check_codes(data, init)
         _, counts_N = vocabularies.token_reader(data, tokenizers["text"])
-        return Bundle(self.written, tokenizers, facts.gather_facts(data, init, counts_N, voices=False))
+        return Bundle(self.written, tokenizers, facts.gather_facts(data, counts_N, voices=False))
 
     def first_weights(self, bundle: Bundle, data: Prepared, init: Bundle | None) -> dict[str, Any]:
         weights = super().first_weights(bundle, data, init)

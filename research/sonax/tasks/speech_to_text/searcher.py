@@ -7,7 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from sonax.decoding import drivers, loop
 from sonax.decoding.ctc import collapse
+from sonax.decoding.search import best_row
 from sonax.decoding.shapes import full_batch, length_bucket
 from sonax.decoding.whisper import Controls
 from sonax.layers.sublayers import Memory
@@ -31,7 +33,8 @@ class Searcher:
         weights = jax.device_put(dict(bundle.weights))
         self._encode = compiled(programs.encode, skeleton, weights)
         self._best_path = compiled(programs.best_path, skeleton, weights)
-        self._find = compiled(programs.find, skeleton, weights, static=("method", "capacity"))
+        self._begin = compiled(programs.begin, skeleton, weights, static=("method", "capacity"))
+        self._advance = compiled(programs.advance, skeleton, weights, static=("method",), donate=(0,))
 
     def texts(
         self, features: Sequence[np.ndarray], prefix: list[int], decoding: DecodingConfig, stamps: bool
@@ -59,16 +62,26 @@ class Searcher:
     def _search(
         self, memories: list[Memory], prefix: list[int], method: programs.Method, batch: int, temperature: float = 0
     ) -> list[list[int]]:
-        memory = _stacked(full_batch(memories, batch))
-        limits_N = self._most_tokens(np.asarray(memory.real_BS).sum(1))
-        capacity = length_bucket(int(self._most_tokens(np.array(memory.states_BSD.shape[1]))) + 1)
-        uniforms_T = np.random.default_rng(0).random(capacity, np.float32)
-        heat = (np.float32(temperature), uniforms_T) if temperature else None
-        found = self._find(memory, np.array(prefix, np.int32), limits_N, heat, method=method, capacity=capacity)
-        tokens_NT, lengths_N, scores_N, silence_N = jax.device_get(found)
-        confident_N = scores_N / (lengths_N - len(prefix) + 1) >= _DOUBT
-        lengths_N = np.where(confident_N | (silence_N <= _SILENCE), lengths_N, 0)
-        return [tokens_NT[row, : lengths_N[row]].tolist() for row in range(len(memories))]
+        def start(numbers: Sequence[int]) -> drivers.Batch:
+            memory = _stacked(full_batch([memories[number] for number in numbers], batch))
+            limits_N = self._most_tokens(np.asarray(memory.real_BS).sum(1))
+            capacity = length_bucket(int(self._most_tokens(np.array(memory.states_BSD.shape[1]))) + 1)
+            state, heard = self._begin(memory, limits_N, method=method, capacity=capacity)
+            return drivers.Batch(state, heard, len(limits_N), dict(enumerate(numbers)))
+
+        def run(state: loop.State, heard: programs.Heard, goal: loop.Goal) -> loop.State:
+            uniforms_T = np.random.default_rng(0).random(state.tokens_BTK.shape[1], np.float32)
+            heat = (np.float32(temperature), uniforms_T) if temperature else None
+            return self._advance(state, heard, goal, np.array(prefix, np.int32), heat, method=method)
+
+        def tokens(found: loop.State) -> list[int]:
+            row = best_row(found, method.length_penalty)
+            confident = found.scores_B[row] / (found.lengths_B[row] - len(prefix) + 1) >= _DOUBT
+            spoken = confident or found.notes_B[row] <= _SILENCE
+            return found.tokens_BTK[row, : found.lengths_B[row], 0].tolist() if spoken else []
+
+        finished = dict(drivers.completed(run, start, range(len(memories)), batch))
+        return [tokens(finished[number]) for number in range(len(memories))]
 
     def _most_tokens(self, steps: np.ndarray) -> np.ndarray:
         context = self._model.decoder.context if self._model.decoder else np.inf

@@ -76,7 +76,7 @@ class Transcriber:
         window = self._whole or round(decoding.window_seconds * self._rate)
         recordings = [Listening(source, self._rate, window, decoding.language) for source in sources]
         while active := [r for r in recordings if len(r.samples) >= _SHORTEST_SECONDS * self._rate]:
-            for batch in _batches(active, decoding.batch):
+            for batch in _alike(active):
                 self._hear(batch, decoding)
         return [recording.transcript() for recording in recordings]
 
@@ -117,7 +117,7 @@ class Transcriber:
         return Transcript(text, (Segment(0.0, seconds, text),), decoding.language, seconds)
 
 
-def _batches(recordings: list[Listening], size: int) -> Iterator[list[Listening]]:
+def _alike(recordings: list[Listening]) -> Iterable[list[Listening]]:
     """Groups windows that share a prompt, by length. Digital silence is passed over."""
     alike = collections.defaultdict(list)
     for recording in sorted(recordings, key=lambda recording: len(recording.samples)):
@@ -125,5 +125,4 @@ def _batches(recordings: list[Listening], size: int) -> Iterator[list[Listening]
             recording.advance(len(recording.samples), [])
         else:
             alike[recording.language, recording.long].append(recording)
-    for group in alike.values():
-        yield from (group[start : start + size] for start in range(0, len(group), size))
+    return alike.values()

@@ -1,20 +1,21 @@
 """Samples codes from the codec language model."""
 
+import functools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from sonax.audio.wave import Audio
-from sonax.decoding import loop
+from sonax.decoding import drivers, loop
 from sonax.decoding.shapes import full_batch, length_bucket, padded
 from sonax.errors import InputError
 from sonax.layers.weights import compiled
 from sonax.models.codec_lm import CodecLm
 from sonax.tasks.audio.recipe import AudioRecipe
-from sonax.tasks.audio.speech import Request, Speech, Style, Take, Word
+from sonax.tasks.audio.speech import Request, Speech, Style, Ticket, Word
 from sonax.tasks.audio.synthesiser import Synthesiser
 from sonax.tasks.bundle import Bundle
 from sonax.tasks.text_to_audio import programs
@@ -45,7 +46,7 @@ class CodecLmSynthesiser(Synthesiser):
         self._model, self._delays, self.ends = skeleton.config, skeleton.delays, skeleton.config.ends
         weights = jax.device_put(dict(bundle.weights))
         self._read = compiled(programs.read, skeleton, weights)
-        self._begin = compiled(programs.begin, skeleton, weights, static=("capacity",))
+        self._begin = compiled(programs.begin, skeleton, weights, static=("capacity", "blank"))
         self._advance = compiled(programs.advance, skeleton, weights, static=("top_k",), donate=(0,))
 
     def style(self, **options: Any) -> Style:  # type: ignore[override]
@@ -90,13 +91,13 @@ class CodecLmSynthesiser(Synthesiser):
         weights_BS = padded([weights for _, weights in rows], length, np.float32, fill=1)
         return programs.Prompt(ids_BS, lengths_B, weights_BS if (weights_BS != 1).any() else None)
 
-    def _sample(self, requests: Sequence[Request], style: Style, marks: Iterable[int]) -> Iterator[list[Take]]:
-        rows, scales = full_batch(requests, style.sampling.batch), list(self._guidance(style).values())
+    def _start(self, requests: Sequence[Request], style: Style) -> drivers.Batch:
+        rows, guided = full_batch(requests, style.sampling.batch), self._guidance(style)
         texts = {"text": [row.text for row in rows], "tags": [style.tags] * len(rows)}
         prompts = {name: self._prompt(name, texts[name], style) for name in self._model.encoders}
-        words, predicted_BS = self._read(prompts, style.voice)
+        words, manner_B1D, predicted_BS = self._read(prompts, style.voice)
 
-        originals = slice(None, None, len(scales) + 1)
+        originals = slice(None, None, len(guided) + 1)
         schedules: list[Schedule] = []
         if predicted_BS is None:
             bounds = [self._bounds(int(tokens), style) for tokens in prompts["text"].lengths_B[originals]]
@@ -112,16 +113,23 @@ class CodecLmSynthesiser(Synthesiser):
         capacity = length_bucket(int(limits_B.max()) + extra_steps(self._delays))
         timelines = [timeline(schedule.durations_S, capacity) for schedule in schedules]
         moments = tuple(map(np.stack, zip(*timelines, strict=True))) if timelines else None
-        state, context = self._begin(words, style.voice, moments, limits_B, capacity=capacity)
-        rules = style.rules(rows, least_B, capacity, len(self._delays), scales)
-
-        def run(state: loop.State, until: int) -> loop.State:
-            return self._advance(state, context, rules, np.int32(until), top_k=style.sampling.top_k)
-
+        attended = [name for name in prompts if name != "text" or not self._model.aligned]
+        blank = attended == list(guided)[-1:] and not style.negative
+        state, context = self._begin(words, manner_B1D, moments, limits_B, capacity=capacity, blank=blank)
+        draws = style.draws(rows, least_B, capacity, len(self._delays))
         timings = [schedule.words for schedule in schedules] or [()] * len(rows)
-        for tokens_BTK, frames_B, ended_B in loop.stages(run, state, marks, max(self._delays)):
-            codes = (undelay(tokens_BTK[row], self._delays, frames_B[row]) for row in range(len(requests)))
-            yield list(map(Take, codes, ended_B.tolist(), timings))
+        return drivers.Batch(state, (context, draws), len(rows), dict(enumerate(map(Ticket, requests, timings))))
+
+    def _runner(self, style: Style) -> drivers.Run:
+        rules = style.rules(len(self._delays), list(self._guidance(style).values()))
+        return functools.partial(self._advance, rules=rules, top_k=style.sampling.top_k)
+
+    def _steps(self, frames: int) -> int:
+        return frames + max(self._delays)
+
+    def _codes(self, row: loop.State) -> np.ndarray:
+        frames = np.clip(row.steps_B - max(self._delays), 0, row.lengths_B)
+        return undelay(np.asarray(row.tokens_BTK[0]), self._delays, frames[0])
 
     def _schedule(self, text: str, predicted_S: np.ndarray, speed: float) -> Schedule:
         """No sound is skipped, and the last silence is stretched to the end of its frame."""

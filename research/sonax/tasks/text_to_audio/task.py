@@ -10,24 +10,23 @@ import numpy as np
 import optax
 
 from sonax import config as recipes
+from sonax.codecs import load_codec
 from sonax.corpus.store import Prepared
 from sonax.corpus.survey import Survey
 from sonax.errors import InputError
 from sonax.layers.basic import Dropout
 from sonax.layers.positions import Span
-from sonax.models.code_heads import principal_points
 from sonax.models.codec_lm import CodecLm, CodecLmConfig, Words
 from sonax.pretrained import t5
 from sonax.tasks import vocabularies
 from sonax.tasks.audio import facts, preparing
 from sonax.tasks.base import Gathered, Preparer, Task, required
 from sonax.tasks.bundle import Bundle
+from sonax.tasks.text_to_audio import codebooks
 from sonax.tasks.text_to_audio.batches import Layout
 from sonax.tasks.text_to_audio.recipe import TextToAudioRecipe
 from sonax.tasks.text_to_audio.sampler import CodecLmSynthesiser
 from sonax.training.job import Batch, Loss
-
-_COUNTED_EXAMPLES = 5000
 
 
 class TextToAudio(Task[TextToAudioRecipe]):
@@ -54,8 +53,10 @@ class TextToAudio(Task[TextToAudioRecipe]):
             raise InputError("model.tags needs data that was prepared with a `tags` tokenizer")
         if model.channels != 1:
             raise InputError("prepared audio is mono, so a stereo model cannot be trained on it")
+        if init:
+            facts.check_codes(data, init, any_depth=model.head == "depth")
         _, counts_N = vocabularies.token_reader(data, tokenizers["text"])
-        return Bundle(self.written, tokenizers, facts.gather_facts(data, init, counts_N, voices=model.voices))
+        return Bundle(self.written, tokenizers, facts.gather_facts(data, counts_N, voices=model.voices))
 
     def first_weights(self, bundle: Bundle, data: Prepared, init: Bundle | None) -> dict[str, Any]:
         weights = super().first_weights(bundle, data, init)
@@ -65,19 +66,15 @@ class TextToAudio(Task[TextToAudioRecipe]):
                 weights[table] = vocabularies.grown(weights[table], bundle.tokenizers[name].size)
             elif encoder.pretrained:
                 weights |= {f"{name}.{key}": value for key, value in t5.load(encoder).items()}
-        if self._model.head == "depth" and not init:
-            weights |= self._code_statistics(data, bundle.facts)
+        if self._model.head == "depth" and not (init and facts.code_space(init) == facts.code_space(bundle)):
+            codec = facts.matching_codec(self.config.codec, bundle.facts)
+            if init:
+                weights |= codebooks.resized(
+                    weights, data, codec, load_codec(self.config.codec.name, facts.code_space(init).codebooks)
+                )
+            else:
+                weights |= codebooks.fitted(data, codec, self._model.vector_width)
         return weights
-
-    def _code_statistics(self, data: Prepared, found: recipes.Tree) -> dict[str, np.ndarray]:
-        codec, train = facts.matching_codec(self.config.codec, found), data.split("train")
-        sample = train[:: -(-len(train) // _COUNTED_EXAMPLES)]
-        codes_TK = np.concatenate([data.get("codes", example) for example in sample])
-        counts_KV = np.stack([np.bincount(codes_T, minlength=codec.size) for codes_T in codes_TK.T])
-        return {
-            "head.vectors.points": principal_points(codec.vectors, counts_KV, self._model.vector_width),
-            "head.prior": np.log((counts_KV + 1) / (counts_KV + 1).mean(1, keepdims=True)),
-        }
 
     def skeleton(self, bundle: Bundle) -> CodecLm:
         sizes = {name: tokenizer.size for name, tokenizer in bundle.tokenizers.items()}
@@ -97,14 +94,9 @@ class TextToAudio(Task[TextToAudioRecipe]):
             name: Words(model.encode(name, batch[name], batch[f"{name}_segments"], drop=drop), batch[f"{name}_shown"])
             for name in model.config.encoders
         }
-        parts, added_BTD = {}, jnp.zeros(())
-        if model.voice is not None:
-            timbres_BND = model.timbre(batch["voices"]).astype(jnp.float32)
-            added_BTD = _of_each(timbres_BND, span.segments_BT)
+        parts, added_BTD = {}, model.manner(words, batch.get("voices"), span.segments_BT)
         if model.timing is not None:
-            states_BSD = words["text"].states_BSD
-            if model.voice is not None:
-                states_BSD += _of_each(timbres_BND, batch["text_segments"])
+            states_BSD = words["text"].states_BSD + model.manner(words, batch.get("voices"), batch["text_segments"])
             deviance_BS = _poisson_deviance(model.timing.log_durations(states_BSD, drop), batch["durations"])
             parts["duration_loss"] = deviance_BS.sum(where=batch["text_segments"] > 0)
             added_BTD += model.timing(words["text"], batch["moments"], batch["clock"])
@@ -123,11 +115,6 @@ class TextToAudio(Task[TextToAudioRecipe]):
 
     def predictor(self, bundle: Bundle) -> CodecLmSynthesiser:
         return CodecLmSynthesiser(self.config, bundle, self.skeleton(bundle))
-
-
-def _of_each(values_BND: Any, segments_BT: Any) -> Any:
-    """Gives each step the value of its example."""
-    return (segments_BT[..., None] == 1 + jnp.arange(values_BND.shape[1])) @ values_BND
 
 
 def _poisson_deviance(log_predicted: Any, true: Any) -> Any:
