@@ -5,12 +5,14 @@ is the same code fed more slowly.
 """
 
 import functools
+import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import jax
 import numpy as np
 
+from sonax import lanes
 from sonax.audio.wave import Audio
 from sonax.codecs.base import Codec, chosen_codebooks
 from sonax.layers.positions import Span
@@ -18,8 +20,9 @@ from sonax.layers.weights import compiled
 from sonax.models import mimi
 from sonax.pretrained import mimi as importer
 
-# In frames. On a CPU, 16 already fill the matrix units, and more would fall out of its cache.
-_CPU_CHUNKS, _ACCELERATOR_CHUNKS = (4, 16), (4, 16, 256)
+# In frames: the sizes of chunks, and of the pieces in which the fast layers take them.
+_CPU_CHUNKS, _CPU_PIECE = (4, 16, 64), 8
+_ACCELERATOR_CHUNKS = (4, 16, 256)
 
 
 class Mimi(Codec):
@@ -35,11 +38,11 @@ class Mimi(Codec):
 
     @functools.cached_property
     def _encoder(self) -> "_Deck":
-        return _Deck(mimi.Encoder(self._config), self._tensors)
+        return _Deck(mimi.Encoder(self._config, _piece()), self._tensors)
 
     @functools.cached_property
     def _decoder(self) -> "_Deck":
-        return _Deck(mimi.Decoder(self._config), self._tensors)
+        return _Deck(mimi.Decoder(self._config, _piece()), self._tensors)
 
     def _encode(self, clips: list[np.ndarray]) -> list[np.ndarray]:
         framed = [np.pad(clip, (0, -len(clip) % self.hop)).reshape(-1, self.hop) for clip in clips]
@@ -81,8 +84,14 @@ class _Deck:
         """Maps clips of (frames, anything) to clips of (frames, width)."""
         if not any(map(len, clips)):
             return [np.zeros((0, width), dtype) for _ in clips]
+        hands = lanes.dealt([len(clip) + self._gap for clip in clips])
+        tapes = lanes.side_by_side(self._run_tape, [[clips[number] for number in hand] for hand in hands])
+        played = dict(zip(itertools.chain(*hands), itertools.chain(*tapes), strict=True))
+        return [played[number] for number in range(len(clips))]
+
+    def _run_tape(self, clips: list[np.ndarray]) -> list[np.ndarray]:
         starts = np.cumsum([0] + [len(clip) + self._gap for clip in clips])
-        tape = np.zeros((starts[-1] - self._gap, clips[0].shape[1]), clips[0].dtype)
+        tape = np.zeros((max(starts[-1] - self._gap, 1), clips[0].shape[1]), clips[0].dtype)
         segments_F, positions_F = np.zeros((2, len(tape)), np.int32)
         places = [slice(start, start + len(clip)) for start, clip in zip(starts, clips, strict=False)]
         for number, (place, clip) in enumerate(zip(places, clips, strict=True), start=1):
@@ -96,7 +105,7 @@ class _Deck:
         outputs: list[Any] = []
         done = 0
         while (left := len(tape) - done) > 0:
-            size = next((size for size in self.sizes if left <= size), self.sizes[-1])
+            size = max((size for size in self.sizes if left > 0.75 * size), default=self.sizes[0])
             chunk, *span = (_cut(part, done, size) for part in (tape, segments_F, positions_F))
             output, state = self._step(chunk, Span(*(part[None] for part in span)), state)
             outputs.append(output)
@@ -104,6 +113,10 @@ class _Deck:
             if len(outputs) > 1:  # Run one chunk ahead of the device, and no further.
                 outputs[-2] = np.asarray(outputs[-2])
         return [np.asarray(output) for output in outputs], state
+
+
+def _piece() -> int:
+    return _CPU_PIECE if jax.default_backend() == "cpu" else _ACCELERATOR_CHUNKS[-1]
 
 
 def _cut(tape: Any, start: int, size: int) -> Any:

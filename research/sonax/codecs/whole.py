@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from sonax import lanes
 from sonax.codecs.base import Codec, chosen_codebooks
 from sonax.decoding.shapes import padded
 from sonax.errors import InputError
@@ -49,15 +50,26 @@ class _WholeClipCodec(Codec):
             raise InputError(f"this codec takes at most {MAX_SECONDS} s at once, not {seconds:.0f}; cut the clip")
         for number, count in enumerate(frames):
             buckets[_bucket(count)].append(number)
-        results: dict[int, np.ndarray] = {}
-        for length, numbers in buckets.items():
-            fours = len(numbers) // 4 * 4 if 4 * length <= _BATCH_SECONDS * self.frame_rate else 0
-            for batch in [*np.reshape(numbers[:fours], (-1, 4)), *np.reshape(numbers[fours:], (-1, 1))]:
-                rows = [clips[number] for number in batch]
-                lengths_B = np.array([max(len(row), 1) for row in rows], np.int32)
-                outputs_B = run(padded(rows, length * inputs, rows[0].dtype.type), lengths_B)
-                results |= zip(batch, np.asarray(outputs_B), strict=True)
+        batches = [
+            (length, batch)
+            for length in sorted(buckets, reverse=True)
+            for batch in self._grouped(buckets[length], length)
+        ]
+
+        def run_batch(job: tuple[int, list[int]]) -> dict[int, np.ndarray]:
+            length, numbers = job
+            rows = [clips[number] for number in numbers]
+            lengths_B = np.array([max(len(row), 1) for row in rows], np.int32)
+            outputs_B = np.asarray(run(padded(rows, length * inputs, rows[0].dtype.type), lengths_B))
+            return dict(zip(numbers, outputs_B, strict=True))
+
+        results = {number: row for rows in lanes.side_by_side(run_batch, batches) for number, row in rows.items()}
         return [results[number][: count * outputs] for number, count in enumerate(frames)]
+
+    def _grouped(self, numbers: list[int], frames: int) -> list[list[int]]:
+        """Short clips go in fours, and the others alone."""
+        fours = len(numbers) // 4 * 4 if 4 * frames <= _BATCH_SECONDS * self.frame_rate else 0
+        return [numbers[first : first + 4] for first in range(0, fours, 4)] + [[number] for number in numbers[fours:]]
 
 
 class WavTokenizer(_WholeClipCodec):

@@ -56,10 +56,15 @@ class Seanet(nnx.Module):
             layers += [*lstm, Step(Conv(deepest, config.width, config.last_kernel))]
         self.layers = nnx.List(layers)
 
-    def __call__(self, x_BTC: jax.Array, edges: Edges) -> jax.Array:
-        for layer in self.layers:
+    def __call__(self, x_BTC: jax.Array, edges: Edges, part: slice = slice(None)) -> jax.Array:
+        for layer in list(self.layers)[part]:
             x_BTC = layer(x_BTC, edges)
         return x_BTC
+
+    def context_values(self, part: slice) -> int:
+        """How many values of earlier input the convolutions of these layers read."""
+        modules = (module for layer in list(self.layers)[part] for _, module in nnx.iter_modules(layer))
+        return sum(conv.context * conv.inputs for conv in modules if isinstance(conv, Conv))
 
 
 class Step(nnx.Module):

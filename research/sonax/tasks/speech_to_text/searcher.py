@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from sonax import lanes
 from sonax.decoding import drivers, loop
 from sonax.decoding.ctc import collapse
 from sonax.decoding.search import best_row
@@ -40,7 +41,7 @@ class Searcher:
         self, features: Sequence[np.ndarray], prefix: list[int], decoding: DecodingConfig, stamps: bool
     ) -> list[list[int]]:
         """Each clip's tokens, prefix included; none for a window without speech."""
-        memories, model = list(map(self._memory, features)), self._model
+        memories, model = lanes.side_by_side(self._memory, features), self._model
         ctc_weight = decoding.ctc_weight if model.ctc and model.decoder else float(model.ctc)
         if ctc_weight == 1 and decoding.beam == 1:
             paths = [self._best_path(memory) for memory in memories]
@@ -57,7 +58,8 @@ class Searcher:
         """Clips are encoded one by one, so none depends on its batch and each stays in the processor's cache."""
         frames = len(features_TF)
         padding = 0 if self._model.encoder.hears_padding else length_bucket(frames, least=256) - frames
-        return self._encode(np.pad(self._normalise(features_TF), ((0, padding), (0, 0))), np.int32(frames))
+        wide_TF = np.pad(self._normalise(features_TF), ((0, padding), (0, 0)))
+        return jax.block_until_ready(self._encode(wide_TF, np.int32(frames)))
 
     def _search(
         self, memories: list[Memory], prefix: list[int], method: programs.Method, batch: int, temperature: float = 0
