@@ -1,31 +1,100 @@
-"""Writes that a kill cannot leave half done."""
+"""Paths, local or in a Cloud Storage bucket, and writes that a kill cannot leave half done."""
 
 import contextlib
+import functools
 import json
 import os
-from collections.abc import Iterator
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
+
+from sonax.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
 
+def path(name: PathLike) -> Path:
+    """`name` as a path. One in a bucket has the same methods, but `os` and native code need its `local` copy."""
+    if not re.match(r"\w+://", str(name)):
+        return Path(name).expanduser()
+    if not in_bucket(name):
+        raise InputError(f"{name}: of URLs, only gs:// is supported; mount or download it, and give that path")
+    import upath
+
+    os.environ.setdefault("EPATH_USE_TF", "false")  # so that Orbax goes through the same client
+    found: Any = upath.UPath(str(name), use_listings_cache=False)  # other hosts write there too
+    return found
+
+
+def in_bucket(name: PathLike) -> bool:
+    return str(name).startswith("gs://")
+
+
+def version(file: Any) -> str:
+    """Changes when the file does."""
+    if in_bucket(file):
+        return file.fs.ukey(file.path)
+    status = file.stat()
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
+def local(name: PathLike, patterns: Sequence[str] = ("*",)) -> Path:
+    """A local path as it is. For one in a bucket, a copy of the file, or of the folder's matching files."""
+    source = path(name)
+    if not in_bucket(source):
+        return source
+    if source.is_file():
+        return _download(source.parent, ((source, version(source)),)) / source.name
+    found = sorted({file for pattern in patterns for file in source.glob(pattern) if file.is_file()})
+    if not found:
+        raise FileNotFoundError(f"{name}: no such file or folder")
+    return _download(source, tuple((file, version(file)) for file in found))
+
+
+@functools.cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="sonax-")
+
+
+@functools.cache
+def _download(root: Any, versions: tuple[tuple[Any, str], ...]) -> Path:
+    copy = Path(tempfile.mkdtemp(dir=_scratch().name))
+    for file, _ in versions:
+        file.fs.get_file(file.path, str(copy / str(file.relative_to(root))))
+    return copy
+
+
 @contextlib.contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yields a scratch path beside `path`, which replaces `path` once the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
+def atomic(target: Any) -> Iterator[Path]:
+    """Yields a local scratch path, which replaces `target` once the block succeeds."""
+    if in_bucket(target):
+        with tempfile.TemporaryDirectory() as folder:
+            yield (scratch := Path(folder, target.name))
+            target.fs.put_file(str(scratch), target.path)
+        return
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.with_name(f".partial-{os.getpid()}-{target.name}")
     try:
         yield scratch
-        scratch.replace(path)
+        scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
-    with atomic(path) as scratch:
+def write_text(target: Path, text: str) -> None:
+    with atomic(target) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
 
 
-def write_json(path: Path, value: Any) -> None:
-    write_text(path, json.dumps(value, ensure_ascii=False, indent=1) + "\n")
+def append_text(target: Path, text: str) -> None:
+    if in_bucket(target):  # objects cannot grow
+        return write_text(target, target.read_text(encoding="utf-8") + text)
+    with target.open("a", encoding="utf-8") as file:
+        file.write(text)
+    return None
+
+
+def write_json(target: Path, value: Any) -> None:
+    write_text(target, json.dumps(value, ensure_ascii=False, indent=1) + "\n")

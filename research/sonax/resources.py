@@ -1,9 +1,10 @@
-"""Where files come from: bundled with sonax, in a folder, or on the model hub."""
+"""Where files come from: bundled with sonax, in a folder or a bucket, or on the model hub."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from sonax import files
 from sonax.errors import InputError
 from sonax.files import PathLike
 
@@ -14,12 +15,12 @@ DATA = _ROOT / "data"
 
 
 def fetch(name: PathLike, patterns: Sequence[str], *, needs: Sequence[str] = ()) -> Path:
-    """Returns `name` if it is a local path, else a cached folder of that hub model's matching files.
+    """Returns `name` if it is a local path, else a local copy of the matching files of a bucket or a hub model.
 
     A cached copy that holds every file in `needs` is used without asking the hub.
     """
-    if Path(name).exists():
-        return Path(name)
+    if files.in_bucket(path := files.path(name)) or path.exists():
+        return files.local(path, patterns)
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", str(name)):
         raise InputError(f"{name}: no such file or folder, and not a hub id such as openai/whisper-base")
     import huggingface_hub

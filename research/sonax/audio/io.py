@@ -12,13 +12,13 @@ import re
 import tempfile
 import threading
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 import soundfile
 import soxr
 
+from sonax import files
 from sonax.audio.wave import Audio, mono
 from sonax.errors import InputError
 from sonax.files import PathLike
@@ -106,8 +106,8 @@ class Recording:
     def _open(self) -> soundfile.SoundFile:
         with open_file(self._path) as file:
             sound = _sndfile(file)
-            if sound is not None and sound.format != "OGG" and sound.seekable():
-                return soundfile.SoundFile(os.fsencode(self._path))
+            if sound is not None and sound.format != "OGG" and sound.seekable() and not files.in_bucket(self._path):
+                return soundfile.SoundFile(os.fsencode(files.path(self._path)))
             with tempfile.TemporaryFile() as spool:
                 for block in _blocks(file, self._channel):
                     spool.write(block.samples.data)
@@ -129,9 +129,9 @@ def naming(name: PathLike) -> Iterator[None]:
 
 def open_file(path: PathLike) -> BinaryIO:
     """Opens a regular file. A pipe or a device, which could block for ever, is refused."""
-    if not Path(path).is_file():
-        raise InputError("not a regular file" if Path(path).exists() else "no such file")
-    return Path(path).open("rb")
+    if not (file := files.path(path)).is_file():
+        raise InputError("not a regular file" if file.exists() else "no such file")
+    return file.open("rb")
 
 
 def _join(blocks: Iterator[Audio]) -> Audio:

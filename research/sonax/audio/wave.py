@@ -72,7 +72,7 @@ class Audio:
 
 def save_all(parts: Iterable[Audio], path: files.PathLike) -> None:
     """Writes `parts` end to end as they arrive. The file appears only once it is whole."""
-    path = Path(path)
+    path = files.path(path)
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"{path}: {unknown('audio suffix', path.suffix, _FORMATS)}")
     with files.atomic(path) as scratch, scratch.open("w+b") as file:

@@ -11,7 +11,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 from orbax.checkpoint import checkpoint_managers as policies
 
-from sonax import hosts
+from sonax import files, hosts
 from sonax.errors import InputError
 from sonax.progress import log
 
@@ -31,7 +31,7 @@ class Checkpoints:
             cleanup_tmp_directories=True,
             todelete_subdir=None,
         )
-        self._manager = ocp.CheckpointManager(self._folder, options=options)
+        self._manager = ocp.CheckpointManager(str(self._folder), options=options)
 
     def restore(self, abstract: Any) -> tuple[int, Any]:
         """The newest state that reads whole, and its step; (0, None) if none was ever saved."""
@@ -74,12 +74,16 @@ def _dev_loss(metrics: dict[str, float]) -> float:
 
 
 def saved_steps(folder: Path) -> list[int]:
-    return sorted(int(path.name) for path in folder.glob("*") if re.fullmatch(r"\d+", path.name))
+    """In a bucket a step has its name from the start, and only Orbax's mark says that it is whole."""
+    whole = (
+        (mark.parent for mark in folder.glob("*/commit_success.txt")) if files.in_bucket(folder) else folder.glob("*")
+    )
+    return sorted(int(path.name) for path in whole if re.fullmatch(r"\d+", path.name))
 
 
 def read_weights(folder: Path, step: int) -> dict[str, np.ndarray]:
     """The weights that a model would use at this step: the moving average, if one was kept."""
-    checkpointer, path = ocp.PyTreeCheckpointer(), folder.resolve() / str(step) / "default"
+    checkpointer, path = ocp.PyTreeCheckpointer(), str(folder.resolve() / str(step) / "default")
     stored = checkpointer.metadata(path).item_metadata.tree
     wanted = {part: stored[part] for part in ("frozen", "average" if stored.get("average") else "weights")}
     wanted = {part: tree for part, tree in wanted.items() if tree}

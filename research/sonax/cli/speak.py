@@ -5,10 +5,11 @@ import struct
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sonax import files
 from sonax.cli.arguments import MODEL_HELP, Json, Precision, print_json, print_row
 from sonax.errors import InputError
 
@@ -16,16 +17,18 @@ if TYPE_CHECKING:
     from sonax.audio.wave import Audio
 
 Number = float | None
+_STYLE = "seed speaker voice tags negative speed seconds temperature top_k top_p guidance tags_guidance".split()  # noqa: SIM905
 
 
 def generate(
+    context: typer.Context,
     out: Annotated[str, typer.Option("--out", "-o", help="An audio file; a folder for --file; or - to stream WAV.")],
     text: Annotated[str | None, typer.Argument(help="What to say; - reads it from standard input.")] = None,
-    file: Annotated[Path | None, typer.Option(help="Speak each line of this file into 0001.wav, ...")] = None,
+    file: Annotated[str | None, typer.Option(help="Speak each line of this file into 0001.wav, ...")] = None,
     model: Annotated[str, typer.Option(help=MODEL_HELP)] = "starter",
     seed: int = 0,
     speaker: Annotated[str | None, typer.Option(help="One of the model's trained voices.")] = None,
-    voice: Annotated[Path | None, typer.Option(help="A clip of the voice to approach.")] = None,
+    voice: Annotated[str | None, typer.Option(help="A clip of the voice to approach.")] = None,
     tags: Annotated[str, typer.Option(help="Style, for a model with tags.")] = "",
     negative: Annotated[str, typer.Option(help="What to steer away from.")] = "",
     speed: Annotated[Number, typer.Option(help="Speaking rate; 1 is the recordings' own.")] = None,
@@ -44,25 +47,11 @@ def generate(
         raise InputError("give either TEXT with -o FILE or -o -, or --file with -o FOLDER")
     from sonax.runs import speak
 
-    options: dict[str, Any] = {
-        "seed": seed,
-        "voice": voice,
-        "tags": tags,
-        "negative": negative,
-        "seconds": seconds,
-    }
-    options |= {
-        "speaker": speaker,
-        "speed": speed,
-        "temperature": temperature,
-        "top_k": top_k,
-        "top_p": top_p,
-    }
-    options |= {"guidance": guidance, "tags_guidance": tags_guidance}
+    options = {name: value for name, value in context.params.items() if name in _STYLE}
     text = sys.stdin.read() if text == "-" else text
     if text is not None and out == "-":
         return _pipe(speak.load_voice(model, precision).stream(text, **options))
-    jobs = speak.line_jobs(file, out) if file else [speak.Job(text or "", Path(out), "")]
+    jobs = speak.line_jobs(file, out) if file else [speak.Job(text or "", files.path(out), "")]
     for result in speak.to_files(speak.load_voice(model, precision), jobs, options, force=force):
         if as_json:
             print_json(result)

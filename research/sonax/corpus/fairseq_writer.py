@@ -85,7 +85,7 @@ def write_fairseq(
     Splits whose names start with "train" supply the vocabulary and statistics; if none does, all do.
     Only text is held in memory. Files appear in `out` once all are complete, `config.yaml` last.
     """
-    options, out = options or FairseqOptions(), Path(out).absolute()
+    options, out = options or FairseqOptions(), files.path(out).absolute()
     if odd := [name for name in splits if not re.fullmatch(r"\w[\w.-]*", name)]:
         raise InputError(f"the split name {odd[0]!r} is not a plain file name")
     if out.is_file() or (out.exists() and any(out.iterdir()) and not options.overwrite):

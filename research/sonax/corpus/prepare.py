@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sonax import hosts, progress
+from sonax import files, hosts, progress
 from sonax.corpus import report, store
 from sonax.corpus.load import load
 from sonax.corpus.rows import AudioRef, Clip, Rejected, Row
@@ -66,17 +66,16 @@ def _digest(rows: list[tuple[int, Row | Rejected]], settings: str) -> str:
         if isinstance(row, Row):
             described = dataclasses.replace(row, origin="")
             if isinstance(row.audio, AudioRef):
-                described.audio = dataclasses.replace(row.audio, path=_stamp(Path(row.audio.path)))
+                described.audio = dataclasses.replace(row.audio, path=_stamp(files.path(row.audio.path)))
         digest.update(ascii((corpus, described)).encode())
     return digest.hexdigest()
 
 
 def _stamp(path: Path) -> str:
     try:
-        status = path.stat()
+        return f"{path.name} {files.version(path)}"
     except (OSError, ValueError):
         return "missing"
-    return f"{path.name} {status.st_size} {status.st_mtime_ns}"
 
 
 def _encode(

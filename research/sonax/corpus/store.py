@@ -78,7 +78,7 @@ def write_index(folder: Path, shards: int, **facts: Any) -> None:
 
 def _open(path: Path) -> Any:
     try:
-        return safetensors.safe_open(path, "numpy")
+        return safetensors.safe_open(files.local(path), "numpy")
     except (OSError, safetensors.SafetensorError) as error:
         raise InputError(f"{path} is damaged or missing ({error}); delete it and prepare again") from error
 
@@ -87,7 +87,7 @@ class Prepared:
     """A prepared folder, opened for reading. Arrays stay on disk until asked for."""
 
     def __init__(self, folder: files.PathLike):
-        self.folder = Path(folder)
+        self.folder = files.path(folder)
         if not (self.folder / INDEX).is_file():
             raise InputError(f"{folder} is not a finished prepared folder; run `sonax prepare` (again)")
         self.index: dict[str, Any] = json.loads((self.folder / INDEX).read_text(encoding="utf-8"))

@@ -6,10 +6,10 @@ import hashlib
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 
+from sonax import files
 from sonax.corpus.readers import read
 from sonax.corpus.rows import Rejected, Row
 from sonax.files import PathLike
@@ -77,7 +77,8 @@ class Survey:
 
     @property
     def names(self) -> list[str]:
-        return [str(Path(source).resolve() if Path(source).exists() else source) for source, _ in self._sources]
+        paths = (files.path(source) for source, _ in self._sources)
+        return [str(path.resolve() if path.exists() else path) for path in paths]
 
 
 def _hash(text: str) -> int:

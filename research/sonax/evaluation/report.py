@@ -24,7 +24,7 @@ def write_evaluation(folder: files.PathLike, summary: Mapping[str, Any], utteran
 
     Strings and numbers added to the summary, such as the model's name, are shown under the title.
     """
-    folder = Path(folder)
+    folder = files.path(folder)
     first: list[Utterance] = []
     with files.atomic(folder / "utterances.jsonl") as scratch, scratch.open("w", encoding="utf-8") as file:
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from sonax import corpus, hosts, progress
+from sonax import corpus, files, hosts, progress
 from sonax.audio.wave import Audio
 from sonax.codecs import CODECS, load_codec
 from sonax.errors import InputError
@@ -46,7 +46,7 @@ def evaluate(
     """
     hosts.connect()
     numbered = (Path("evaluations", f"{Path(model).name}-{number}") for number in itertools.count(1))
-    folder = folders.local(out) if out else next(path for path in numbered if not path.exists())
+    folder = files.path(out) if out else next(path for path in numbered if not path.exists())
     folders.check_ours(folder, _SUMMARY, "folder of scores")
     rows = _rows(source, ids)
     score, metrics = _scorer(model, judge, dict(options or {}))
@@ -79,9 +79,10 @@ def _rows(source: PathLike, ids: str) -> list[corpus.Row | corpus.Rejected]:
     except re.error as error:
         raise InputError(f"--ids is not a regular expression: {error}") from error
     rows: Iterator[corpus.Row | corpus.Rejected]
-    if Path(source).suffix.lower() == ".txt" and not any("|" in text for text, _ in read_lines(Path(source))):
+    lines = read_lines(source) if str(source).lower().endswith(".txt") else []
+    if lines and not any("|" in text for text, _ in lines):
         nothing = Audio(np.zeros(0, np.float32), 16_000)
-        rows = (corpus.Row(f"{n:04}", *line, nothing) for n, line in enumerate(read_lines(Path(source)), start=1))
+        rows = (corpus.Row(f"{n:04}", *line, nothing) for n, line in enumerate(lines, start=1))
     else:
         rows = corpus.read(source)
     return [row for row in rows if wanted.search(row.id)]

@@ -11,7 +11,6 @@ from sonax import files
 from sonax.checkpoints.tensors import save_tensors
 from sonax.errors import InputError, unknown
 from sonax.files import PathLike
-from sonax.runs import folders
 from sonax.runs.load import CHECKPOINTS, read_bundle
 from sonax.tasks.bundle import WEIGHTS, Bundle
 from sonax.training.metrics import read_metrics
@@ -26,7 +25,7 @@ def export(
 
     `average` takes the mean of the last so many checkpoints, and `best` the one with the lowest dev loss.
     """
-    folder = folders.local(out)
+    folder = files.path(out)
     if dtype not in _DTYPES:
         raise unknown("dtype", dtype, _DTYPES)
     if (folder / CHECKPOINTS).exists():
@@ -35,7 +34,7 @@ def export(
         raise InputError(f"{folder} is not empty; choose another folder, or add --force")
     bundle = read_bundle(run)
     if best or average != 1:
-        bundle = dataclasses.replace(bundle, weights=_chosen_weights(Path(run), average, best))
+        bundle = dataclasses.replace(bundle, weights=_chosen_weights(files.path(run), average, best))
     with np.errstate(over="ignore"):
         weights = {name: np.asarray(value).astype(dtype) for name, value in bundle.weights.items()}
     if overflown := [name for name, value in weights.items() if not np.isfinite(value).all()]:

@@ -5,19 +5,20 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sonax import config as recipes
-from sonax import corpus
+from sonax import corpus, files
 from sonax.corpus.fairseq_writer import FairseqOptions, SplitReport, write_fairseq
 from sonax.corpus.readers.fairseq_config import read_config
 from sonax.corpus.survey import DataConfig, Survey
 from sonax.errors import InputError
 from sonax.files import PathLike
-from sonax.runs import folders
 
 
 def to_fairseq(
     sources: Sequence[PathLike], out: PathLike, overrides: recipes.Overrides = (), *, dev: Sequence[PathLike] = ()
 ) -> dict[str, SplitReport]:
     """Overrides set the fields of `FairseqOptions`, and under `data` how a dev split is held out."""
+    if files.in_bucket(files.path(out)):
+        raise InputError(f"{out}: fairseq reads local files, so write to a local folder")
     changes = recipes.merge({"text": {"kind": "sentencepiece"}}, recipes.parse_overrides(overrides))
     survey = Survey(sources, dev, recipes.parse(DataConfig, changes.pop("data", {})))
     options, names = recipes.parse(FairseqOptions, changes), sorted({row.split for row in survey.rows(None)})
@@ -28,7 +29,7 @@ def to_fairseq(
         """Rows that could not even be read are counted in the first split."""
         return corpus.load(item for _, item in survey if getattr(item, "split", names[0]) == split)
 
-    return write_fairseq({name: clips(name) for name in names}, folders.local(out), options)
+    return write_fairseq({name: clips(name) for name in names}, out, options)
 
 
 def recipe_changes(path: Path) -> recipes.Tree:

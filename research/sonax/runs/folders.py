@@ -1,21 +1,19 @@
 """Output folders: never someone else's, and never two jobs' at once."""
 
 import contextlib
-import re
+import threading
+import time
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import filelock
 
-from sonax import hosts
+from sonax import files, hosts
 from sonax.errors import InputError
-from sonax.files import PathLike
 
-
-def local(path: PathLike) -> Path:
-    if re.match(r"\w+://", str(path)):
-        raise InputError(f"{path}: mount the bucket on every host, with gcsfuse for instance, and give that path")
-    return Path(path).expanduser()
+_RENEWAL_SECONDS = 10
 
 
 def check_ours(folder: Path, marker: str, what: str, *, allowed: tuple[str, ...] = ()) -> None:
@@ -34,9 +32,40 @@ def claim(folder: Path, marker: str, what: str, *, allowed: tuple[str, ...] = ()
         with hosts.together() as leading:
             if leading:
                 check_ours(folder, marker, what, allowed=allowed)
-                folder.mkdir(parents=True, exist_ok=True)
                 try:
-                    stack.enter_context(filelock.FileLock(folder / ".lock", timeout=0))
-                except filelock.Timeout:
+                    stack.enter_context((_lease if files.in_bucket(folder) else _lock)(folder / ".lock"))
+                except (filelock.Timeout, FileExistsError):
                     raise InputError(f"another job is writing to {folder}") from None
         yield
+
+
+def _lock(file: Path) -> filelock.BaseFileLock:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    return filelock.FileLock(file, timeout=0)
+
+
+@contextlib.contextmanager
+def _lease(file: Any) -> Iterator[None]:
+    """A bucket has no locks, so the holder keeps rewriting this file. One that stops changing has no holder."""
+    if file.exists():
+        seen = file.read_bytes()
+        for _ in range(3):
+            time.sleep(_RENEWAL_SECONDS)
+            if file.exists() and file.read_bytes() != seen:
+                raise FileExistsError(file)
+        file.unlink(missing_ok=True)
+    file.fs.pipe_file(file.path, uuid.uuid4().bytes, mode="create")
+    done = threading.Event()
+
+    def renew() -> None:
+        while not done.wait(_RENEWAL_SECONDS):
+            with contextlib.suppress(OSError):
+                file.write_bytes(uuid.uuid4().bytes)
+
+    (renewing := threading.Thread(target=renew, daemon=True)).start()
+    try:
+        yield
+    finally:
+        done.set()
+        renewing.join()
+        file.unlink(missing_ok=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sonax import resources, tasks
+from sonax import files, resources, tasks
 from sonax.checkpoints.tensors import Tensors
 from sonax.errors import InputError, unknown
 from sonax.files import PathLike
@@ -52,12 +52,13 @@ def read_bundle(model: PathLike) -> Bundle:
             raise unknown("model type", kind, IMPORTERS)
         return pkgutil.resolve_name(IMPORTERS[kind])(str(model))
     bundle = Bundle.described_in(folder)
-    if (folder / WEIGHTS).exists() or not (folder / CHECKPOINTS).exists():
+    saves = files.path(model) / CHECKPOINTS
+    if (folder / WEIGHTS).exists() or not saves.exists():
         weights = {name: value.astype(np.float32, copy=False) for name, value in Tensors(folder).items()}
     else:
         from sonax.checkpoints import manager
 
-        if not (steps := manager.saved_steps(folder / CHECKPOINTS)):
-            raise InputError(f"{folder} has saved no checkpoint yet")
-        weights = manager.read_weights(folder / CHECKPOINTS, steps[-1])
+        if not (steps := manager.saved_steps(saves)):
+            raise InputError(f"{model} has saved no checkpoint yet")
+        weights = manager.read_weights(saves, steps[-1])
     return dataclasses.replace(bundle, weights=weights)

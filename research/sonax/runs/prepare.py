@@ -36,7 +36,7 @@ def prepare(
 ) -> Path:
     """Prepares one or more corpora for a recipe. Run again, it redoes only what is missing or has changed."""
     recipe = recipes.merge(*read_request(config, overrides))
-    task, folder = tasks.task_for(recipe), folders.local(out)
+    task, folder = tasks.task_for(recipe), files.path(out)
     hosts.connect()
     runtime.use_compile_cache()
     survey = Survey(_several(source), _several(dev), task.config.data)

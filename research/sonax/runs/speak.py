@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sonax import hosts, progress
+from sonax import files, hosts, progress
 from sonax.audio.wave import save_all, written_by_sonax
 from sonax.errors import InputError
 from sonax.files import PathLike
-from sonax.runs import folders
 from sonax.runs.load import load
 from sonax.tasks.audio.speech import Speech
 from sonax.tasks.audio.synthesiser import Synthesiser
@@ -28,10 +27,10 @@ def load_voice(model: PathLike, precision: str) -> Synthesiser:
     return loaded
 
 
-def read_lines(file: Path) -> list[tuple[str, str]]:
+def read_lines(file: PathLike) -> list[tuple[str, str]]:
     """The lines that are not blank, each with its `file:line`."""
     try:
-        lines = file.read_text(encoding="utf-8-sig").split("\n")
+        lines = files.path(file).read_text(encoding="utf-8-sig").split("\n")
     except UnicodeDecodeError as error:
         raise InputError(
             f"{file} is not UTF-8 text ({error.reason} at byte {error.start}); save it as UTF-8"
@@ -43,12 +42,12 @@ def read_lines(file: Path) -> list[tuple[str, str]]:
     return found
 
 
-def line_jobs(file: Path, out: PathLike) -> list[Job]:
+def line_jobs(file: PathLike, out: PathLike) -> list[Job]:
     """Names sort in the order of the lines, however many there are."""
     lines = read_lines(file)
     digits = max(4, len(str(len(lines))))
     return [
-        Job(text, folders.local(out) / f"{n:0{digits}}.wav", origin) for n, (text, origin) in enumerate(lines, start=1)
+        Job(text, files.path(out) / f"{n:0{digits}}.wav", origin) for n, (text, origin) in enumerate(lines, start=1)
     ]
 
 

@@ -5,7 +5,7 @@ import math
 from pathlib import Path
 
 from sonax import config as recipes
-from sonax import hosts, runtime, sharding
+from sonax import files, hosts, runtime, sharding
 from sonax.checkpoints.manager import saved_steps
 from sonax.checkpoints.tensors import save_tensors
 from sonax.corpus.store import INDEX, Prepared
@@ -39,7 +39,7 @@ def train(
 
     `watch` is called with each logged step's metrics.
     """
-    run = folders.local(out)
+    run = files.path(out)
     hosts.connect()
     runtime.use_compile_cache()
     with folders.claim(run, DESCRIPTION, "run", allowed=(_OWN_DATA, "text", "tags")):
@@ -94,7 +94,7 @@ def _row_multiple(bundle: Bundle, config: TrainConfig, shards: int) -> int:
 
 
 def _is_prepared(data: PathLike) -> bool:
-    folder = folders.local(data)
+    folder = files.path(data)
     return (folder / INDEX).exists() or (folder / "shards").is_dir()
 
 

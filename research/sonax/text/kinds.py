@@ -3,8 +3,8 @@
 import json
 import pkgutil
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
+from sonax import files
 from sonax.errors import InputError, unknown
 from sonax.files import PathLike
 from sonax.text.config import TextConfig
@@ -32,7 +32,7 @@ def build_tokenizer(config: TextConfig, texts: Iterable[str] = (), *, symbols: S
     [0, 4, 2, 3, 0]
     """
     implementation = _implementation(config.kind)
-    if config.vocab and Path(config.vocab, KIND_FILE).exists():
+    if config.vocab and (files.path(config.vocab) / KIND_FILE).exists():
         tokenizer = load_tokenizer(config.vocab)
         if tokenizer.kind != config.kind:
             raise InputError(f"{config.vocab} holds a {tokenizer.kind} tokenizer, not a {config.kind} one")
@@ -46,10 +46,10 @@ def build_tokenizer(config: TextConfig, texts: Iterable[str] = (), *, symbols: S
 def load_tokenizer(folder: PathLike) -> Tokenizer:
     """Restores what `Tokenizer.save` wrote."""
     try:
-        header = json.loads(Path(folder, KIND_FILE).read_bytes())
+        header = json.loads(((copy := files.local(folder)) / KIND_FILE).read_bytes())
         if header["format"] != FORMAT:
             raise InputError(f"it has format {header['format']}, and this sonax reads format {FORMAT}")
-        return _implementation(header["kind"]).load(Path(folder))
+        return _implementation(header["kind"]).load(copy)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{folder}: cannot load a saved tokenizer: {error}") from error
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
+from sonax import files
 from sonax.errors import InputError
 from sonax.files import PathLike, atomic, write_json
 from sonax.text.config import TextConfig
@@ -62,8 +63,8 @@ class Tokenizer(abc.ABC):
 
     def save(self, folder: PathLike) -> None:
         """Writes all that `load_tokenizer` needs, so the folder can be moved."""
-        write_files({Path(folder, name): content for name, content in self.files().items()})
-        write_json(Path(folder, KIND_FILE), {"format": FORMAT, "kind": self.kind})
+        write_files({files.path(folder) / name: content for name, content in self.files().items()})
+        write_json(files.path(folder) / KIND_FILE, {"format": FORMAT, "kind": self.kind})
 
     @functools.cached_property
     def fingerprint(self) -> str:

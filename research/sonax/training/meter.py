@@ -62,7 +62,7 @@ class Profiler(contextlib.ExitStack):
 
     def before(self, step: int, state: Any) -> None:
         if step == self._first:
-            self.enter_context(jax.profiler.trace(self._folder))
+            self.enter_context(jax.profiler.trace(str(self._folder)))
         elif step - _PROFILED_STEPS == self._first:
             jax.block_until_ready(state)
             self.close()

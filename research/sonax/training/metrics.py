@@ -30,8 +30,7 @@ class MetricsLog:
 
     def write(self, step: int, values: dict[str, float]) -> None:
         row = {name: value if math.isfinite(value) else None for name, value in values.items()}
-        with self._path.open("a", encoding="utf-8") as file:
-            file.write(json.dumps({"step": step, **row}) + "\n")
+        files.append_text(self._path, json.dumps({"step": step, **row}) + "\n")
         for name, value in row.items():
             if value is not None:
                 self._board.add_scalar(name, value, step)

@@ -64,6 +64,26 @@ def test_ljspeech_tells_a_title_from_a_row_without_text(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("delimiter", "|\t;")
+@pytest.mark.parametrize("order", ["irn", "rni", "nri", "ni", "isn", "ins", "dsni"])
+def test_headerless_columns_in_any_order(tmp_path, order, delimiter):
+    rows = [
+        {"i": "a", "r": "It cost 12 pounds in all.", "n": "It cost twelve pounds in all.", "s": "ann", "d": "1.5"},
+        {"i": "b", "r": "Nothing more was said.", "n": "Nothing more was said.", "s": "bo", "d": "2"},
+    ]
+    text = "".join(delimiter.join(row[column] for column in order) + "\n" for row in rows)
+    write(tmp_path, {"metadata.csv": text, "wavs/a.wav": "", "wavs/b.wav": ""})
+    found = [(row.id, row.text, row.speaker) for row in corpus.read(tmp_path)]
+    assert found == [(row["i"], row["n"], row["s"] * ("s" in order)) for row in rows]
+
+
+@pytest.mark.parametrize("delimiter", "|\t")
+def test_a_quoted_line_break_stays_in_its_cell_and_a_lone_quote_in_its_row(tmp_path, delimiter):
+    text = 'path|text|speaker\r\na.wav|"one ""1""\n\ntwo"|ann\r\nb.wav|"open\r\nc.wav|closed"\r\n'
+    rows = corpus.read(write(tmp_path, {"m.tsv": text.replace("|", delimiter)}) / "m.tsv")
+    assert [(row.text, row.speaker) for row in rows] == [('one "1"\n\ntwo', "ann"), ('"open', ""), ('closed"', "")]
+
+
 def test_jsonl_fields(tmp_path):
     record = {"audio_filepath": "/x/talk.mp3", "text": "Hallo", "offset": 1.5, "duration": 2, "speaker": 7}
     record |= {"tags": ["calm", "slow"], "tgt_lang": "de", "src_lang": "en", "src_text": "Hi", "split": "valid"}

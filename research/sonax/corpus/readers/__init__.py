@@ -2,10 +2,10 @@
 
 import collections
 import dataclasses
-import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from sonax import files
 from sonax.corpus.readers import jsonl, kaldi, lhotse, librispeech, ljspeech, sidecar, tabular, tfds
 from sonax.corpus.readers.fields import Item, split_in
 from sonax.corpus.readers.paths import ARCHIVES, is_audio, listing, stem_of, walk
@@ -39,10 +39,10 @@ def read(source: PathLike) -> Iterator[Row | Rejected]:
     No audio file is opened. A bad row becomes a `Rejected`; a source that cannot be read at all raises
     `InputError`. A folder that holds several splits gives them all, with `split` set.
     """
-    source = os.fspath(source)
+    source = str(source)
     if source.startswith(tfds.PREFIX):
         return _unique(source, tfds.read(source))
-    path = Path(source).expanduser()
+    path = files.path(source)
     if path.is_dir():
         return _unique(source, _read_folder(path))
     if not path.is_file():
@@ -86,9 +86,9 @@ def _read_folder(root: Path) -> Iterator[Item]:
 
 
 def _manifests(root: Path, formats: Iterable[Format]) -> Iterator[tuple[Format, Path]]:
-    for files, subfolders in walk(root):
+    for listed, subfolders in walk(root):
         for kind in formats:
-            if manifests := kind.find(files):
+            if manifests := kind.find(listed):
                 # A list of everything comes after the splits drawn from it, so that their rows stand.
                 manifests.sort(key=lambda manifest: not split_in(manifest.name) and kind is not _SIDECAR)
                 yield from ((kind, manifest) for manifest in manifests)

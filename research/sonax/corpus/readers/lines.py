@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import io
 import json
 import re
 import zlib
@@ -29,10 +30,10 @@ def _open(path: Path, errors: str = "strict") -> Iterator[TextIO]:
     with naming(path):
         if not path.is_file():
             raise InputError("no such file")
-        opener = gzip.open if path.suffix.lower() == ".gz" else open
         try:
-            with opener(path, "rt", encoding="utf-8-sig", errors=errors, newline="") as file:
-                yield file
+            with path.open("rb") as raw:
+                plain: Any = gzip.GzipFile(fileobj=raw) if path.suffix.lower() == ".gz" else raw
+                yield io.TextIOWrapper(plain, "utf-8-sig", errors, newline="")
         except UnicodeDecodeError as error:
             near = error.object[max(0, error.start - 20) : error.start + 20]
             raise InputError(f"not UTF-8 text (near {near!r}); save it as UTF-8") from error

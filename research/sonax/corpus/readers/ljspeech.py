@@ -1,5 +1,8 @@
 """The LJSpeech layout: `metadata.csv` of `id|text|normalized text`, and `wavs/ID.wav`."""
 
+import collections
+import csv
+import re
 import statistics
 from collections.abc import Iterator
 from pathlib import Path
@@ -44,23 +47,51 @@ def read(path: Path) -> Iterator[Item]:
 
 
 def _headerless(path: Path, audio: dict[str, str]) -> table.Layout:
-    """The delimiter is the one that follows the name of a recording, or else a bar."""
+    """The delimiter is the one that sets the name of a recording apart, or else a bar."""
 
     def is_recording(cell: str) -> bool:
         return cell.strip('" ') in audio or is_audio(Path(cell.strip('" ')))
 
     lines = table.first_lines(path)
-    splits = [(mark, *line.split(mark, 1)) for mark in table.DELIMITERS for line in lines if mark in line]
-    fitting = [s for s in splits if is_recording(s[1])] or [s for s in splits if s[0] == "|"]
-    if not fitting:
+    found = collections.Counter(
+        (mark, place)
+        for mark in table.DELIMITERS
+        for line in lines
+        for place, cell in enumerate(_cells(line, mark))
+        if mark in line and is_recording(cell)
+    )
+    if not found and not any("|" in line for line in lines):
         raise InputError(
             f"{path}: expected rows of id|text, or a header with an audio column (file_name, audio, ...) "
             f"and a text column (text, transcription, ...); this file begins {lines[0][:80]!r}"
         )
-    delimiter, first_cell, _ = fitting[0]
-    quoted = delimiter in ",;" or first_cell.startswith('"')
+    delimiter, place = max(found, key=found.__getitem__, default=("|", 0))
     bare = [line.rstrip(delimiter) for line in lines]  # a spreadsheet pads a title with empty cells
     titles = next((n for n, line in enumerate(bare) if delimiter in line or is_recording(line)), 0)
-    usual = statistics.mode(line.count(delimiter) + 1 for line in lines if delimiter in line)
-    columns = {"id": 0, "text": 1, "normalized": 2}
-    return table.Layout(delimiter, columns, 3 if quoted else max(3, usual), quoted, titles)
+    rows = [_cells(line, delimiter) for line in lines[titles:] if delimiter in line]
+    width = statistics.mode(map(len, rows))
+    quoted = delimiter in ",;" or any(cell.startswith('"') for cell in rows[0][place : place + 1])
+    columns = {"id": place} | _other_columns([row for row in rows if len(row) == width], place)
+    if columns == {"id": 0, "text": 1} and width == 2:  # the rows that need it may still have a normalized text
+        columns["normalized"], width = 2, 3
+    return table.Layout(delimiter, columns, width, quoted, titles)
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line], delimiter=delimiter)) if delimiter in ",;" else line.split(delimiter)
+
+
+def _other_columns(rows: list[list[str]], id_place: int) -> dict[str, int]:
+    """Texts are the longest cells. Of two, the later is the normalized one, unless the earlier spells out its numbers."""
+    cells = {place: [row[place].strip() for row in rows] for place in range(len(rows[0])) if place != id_place}
+    sizes = {place: statistics.fmean([len(cell) for cell in column if cell] or [0]) for place, column in cells.items()}
+    texts = [place for place, size in sizes.items() if 3 * size >= max(sizes.values())][:2]
+    digits = [sum(map(str.isdigit, "".join(cells[place]))) for place in texts]
+    if digits[0] < digits[-1] and sizes[texts[0]] > sizes[texts[-1]]:
+        texts.reverse()
+    speakers = [place for place in cells if place not in texts and sizes[place] and not _are_times(cells[place])]
+    return dict(zip(("text", "normalized"), texts, strict=False)) | dict(zip(["speaker"], speakers, strict=False))
+
+
+def _are_times(cells: list[str]) -> bool:
+    return any(re.fullmatch(r"\d*[.,]\d+", cell) for cell in cells)

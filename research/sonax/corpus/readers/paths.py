@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from sonax import files
 from sonax.audio.io import naming
 from sonax.errors import InputError
 
@@ -22,27 +23,39 @@ class Locator:
 
     A relative path starts from one of `preferred`, the manifest's folder, one of three folders above it,
     or the working directory. The first file found settles which, so that a missing file is never
-    replaced by a namesake elsewhere.
+    replaced by a namesake elsewhere. Only a manifest in a bucket may name audio in one.
     """
 
     def __init__(self, manifest: Path, *preferred: Path):
-        folder = Path(os.path.normpath(manifest.parent.absolute()))
-        roots = [path.absolute() for path in preferred if path.is_dir()]
-        roots += [manifest.parent.absolute(), *folder.parents[:_PARENTS], Path.cwd()]
-        self._roots = [f"{root}{os.sep}" for root in roots]
+        folder, self._in_bucket = manifest.parent.absolute(), files.in_bucket(manifest)
+        roots = [*(path.absolute() for path in preferred if path.is_dir()), folder]
+        if self._in_bucket:
+            roots += list(folder.parents)[:_PARENTS]
+        else:
+            roots += [*Path(os.path.normpath(folder)).parents[:_PARENTS], Path.cwd()]
+        self._roots = [f"{str(root).rstrip('/')}/" for root in roots]
         self._searches = _SEARCHES
 
     def __call__(self, path: str) -> str:
         if "://" in path:
+            if self._in_bucket and files.in_bucket(path):
+                return path
             raise InputError(f"the audio is a URL, which is never fetched; download it first: {path}")
         path = os.path.expanduser(path.replace("\\", "/"))  # noqa: PTH111 (pathlib is slow on a million rows)
         if os.path.isabs(path):  # noqa: PTH117
             return path
         if self._searches:
             self._searches -= 1
-            if found := [root for root in self._roots if os.path.exists(root + path)]:  # noqa: PTH110
+            if found := [root for root in self._roots if _exists(root + path)]:
                 self._roots, self._searches = found, 0
         return self._roots[0] + path
+
+
+def _exists(path: str) -> bool:
+    try:
+        return files.path(path).exists()
+    except OSError:  # such as a name that is too long
+        return False
 
 
 def stem_of(path: str) -> str:

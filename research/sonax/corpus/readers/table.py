@@ -17,6 +17,8 @@ HEADER_LINES = 30
 """How far down the header may lie."""
 MAX_ROW_LINES = 100
 
+_OPEN_QUOTE = re.compile(r'"(?:[^"]|"")*')
+_CLOSED_QUOTE = re.compile(r'(?:[^"]|"")*"')
 _SPREADSHEET_QUOTES = re.compile(r'"[^"]*(?:""[^"]*)+"')
 
 
@@ -87,6 +89,20 @@ def _rows(path: Path, layout: Layout) -> Iterator[tuple[int, list[str] | csv.Err
         taken.append(numbered)
         return numbered[1]
 
+    def rest_of_cell() -> list[str]:
+        """The end of a cell that a spreadsheet quoted for its line breaks, and the cells after it, if that it is."""
+        first, text = len(taken), "\n"
+        while len(taken) < MAX_ROW_LINES and (line := take()) is not None:
+            part, *later = line.rstrip("\r\n").split(layout.delimiter)
+            if _CLOSED_QUOTE.fullmatch(part):
+                return [text + part, *later]
+            if later:
+                break
+            text += part + "\n"
+        again.extendleft(reversed(taken[first:]))
+        del taken[first:]
+        return []
+
     while True:
         parser = csv.reader(
             iter(take, None),
@@ -99,6 +115,8 @@ def _rows(path: Path, layout: Layout) -> Iterator[tuple[int, list[str] | csv.Err
         try:
             for cells in parser:
                 number, line = taken[0]
+                while not layout.quoted and cells and _OPEN_QUOTE.fullmatch(cells[-1]) and (rest := rest_of_cell()):
+                    cells[-1:] = [(cells[-1][1:] + rest[0][:-1]).replace('""', '"'), *rest[1:]]
                 resaved = not layout.quoted and '""' in line and '\\"' not in line
                 yield number, [_unquote(cell) for cell in cells] if resaved else cells
                 taken.clear()

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from sonax import config as recipes
-from sonax import corpus, hosts
+from sonax import corpus, files, hosts
 from sonax.audio.features import FeatureConfig, extract
 from sonax.audio.wave import Audio
 from sonax.checkpoints.tensors import Tensors, save_tensors
@@ -64,7 +64,7 @@ class _Encoder:
         with hosts.together() as leading:
             if leading and not path.exists():
                 save_tensors(path, dataclasses.asdict(Aligner.fit(self._sample(survey), text.size)))
-        self._aligner = Aligner(**Tensors(path))
+        self._aligner = Aligner(**Tensors(files.local(path)))
 
     def _sample(self, survey: Survey) -> list[Utterance]:
         sample, seconds = [], 0.0
