@@ -18,7 +18,7 @@ PathLike = str | os.PathLike[str]
 def path(name: PathLike) -> Path:
     """`name` as a path. One in a bucket has the same methods, but `os` and native code need its `local` copy."""
     if not re.match(r"\w+://", str(name)):
-        return Path(name).expanduser()
+        return Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib refuses a name such as ~draft.wav)
     if not in_bucket(name):
         raise InputError(f"{name}: of URLs, only gs:// is supported; mount or download it, and give that path")
     import upath
@@ -81,6 +81,18 @@ def atomic(target: Any) -> Iterator[Path]:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def read_lines(file: Path) -> list[str]:
+    """The lines of a UTF-8 file. Only line endings, and empty lines at the end, are dropped."""
+    try:
+        return file.read_text(encoding="utf-8-sig").rstrip("\n").split("\n")
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{file} is not UTF-8 text ({error.reason} at byte {error.start}); save it as UTF-8"
+        ) from error
+    except OSError as error:
+        raise InputError(f"{file}: cannot read it ({error.strerror or type(error).__name__})") from error
 
 
 def write_text(target: Path, text: str) -> None:

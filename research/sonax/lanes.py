@@ -5,6 +5,7 @@ One XLA program keeps a CPU's cores busy only inside its large products. Several
 
 import functools
 import os
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -15,6 +16,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _MOST = 4
+_NAME = "sonax-lane"
 
 
 @functools.cache
@@ -22,12 +24,18 @@ def count() -> int:
     return min(os.cpu_count() or 1, _MOST) if jax.default_backend() == "cpu" else 1
 
 
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(count(), _NAME)
+
+
+os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
 def side_by_side(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """`map`, for a function that waits for its own results."""
-    if min(count(), len(items)) < 2:
-        return list(map(function, items))
-    with ThreadPoolExecutor(count(), "sonax-lane") as pool:
-        return list(pool.map(function, items))
+    """`map`, for a function that waits for its own results. Within a lane, it stays in that lane."""
+    alone = min(count(), len(items)) < 2 or threading.current_thread().name.startswith(_NAME)
+    return list((map if alone else _pool().map)(function, items))
 
 
 def dealt(sizes: Sequence[int]) -> list[list[int]]:

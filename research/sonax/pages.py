@@ -2,14 +2,10 @@
 
 import base64
 import io
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-INK = "#3567a8"
 _SPECTROGRAM_COLUMNS = 1000
 
 
@@ -30,22 +26,6 @@ def render(template: str, **values: Any) -> str:
 
 def data_uri(media_type: str, content: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
-
-
-def chart(x_label: str, y_label: str) -> "Axes":
-    """Empty axes in the pages' style. They need no display and leave pyplot's state alone."""
-    from matplotlib.figure import Figure
-
-    axes = Figure(figsize=(9, 2.6), dpi=120, layout="constrained").subplots()
-    axes.set(xlabel=x_label, ylabel=y_label)
-    axes.spines[["top", "right"]].set_visible(False)
-    return axes
-
-
-def figure_uri(figure: Any) -> str:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png")
-    return data_uri("image/png", buffer.getvalue())
 
 
 def spectrogram_uri(logs_TF: np.ndarray) -> str:

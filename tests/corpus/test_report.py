@@ -45,7 +45,8 @@ def test_report(tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert "<script" not in page
     assert page.count("&lt;script&gt;alert") == 5
-    assert page.count(' src="') == page.count(' src="data:image/') == 2
+    assert page.count(' src="') == page.count(' src="data:image/') == 1
+    assert page.count('<div style="height: ') == 40 and '<div style="height: 100.0%"' in page
 
 
 def test_a_corpus_with_no_good_row_still_gets_its_report(tmp_path):

@@ -15,10 +15,14 @@ HEARD = ["the cat sat on a mat", "a dog barked at the moon", "", "the rain fell 
 NOISE = Audio(np.random.default_rng(0).normal(0, 0.1, 8000).astype(np.float32), 8000)
 
 
+def add(board, *utterance, **more):
+    board.record(board.measure(*utterance, **more), more.get("audio"))
+
+
 def test_corpus_scores_equal_the_libraries():
     board = Scoreboard(["wer", "cer", "bleu", "chrf"])
     for number, (said, heard) in enumerate(zip(SAID, HEARD, strict=True)):
-        board.add(str(number), said, {"model": heard}, stop_reason="end" if heard else "length")
+        add(board, str(number), said, {"model": heard}, stop_reason="end" if heard else "length")
     summary, bleu = board.summary(), sacrebleu.BLEU()
     expected = {
         "wer": 100 * 5 / 21,
@@ -36,25 +40,25 @@ def test_corpus_scores_equal_the_libraries():
 
 def test_words_heard_in_a_wordless_reference_are_errors():
     board = Scoreboard()
-    board.add("a", "...", {"model": "oh"})
-    board.add("b", "One two.", {"model": "one two"})
+    add(board, "a", "...", {"model": "oh"})
+    add(board, "b", "One two.", {"model": "one two"})
     assert board.summary()["systems"]["model"]["wer"]["value"] == 50
 
 
 def test_every_utterance_is_scored_once():
     board = Scoreboard()
-    board.reject("z", "m:1", "no such file")
+    board.record({"id": "z", "origin": "m:1", "reason": "no such file"})
     with pytest.raises(InputError, match="m:1: no such file"):
         board.summary()
-    board.add("a", "x", {"model": "x"})
+    add(board, "a", "x", {"model": "x"})
     with pytest.raises(InputError, match="twice"):
-        board.add("a", "x", {"model": "x"})
+        add(board, "a", "x", {"model": "x"})
 
 
 def test_a_clip_too_short_for_stoi_is_not_counted(tmp_path):
     board, short = Scoreboard(RECONSTRUCTION), Audio(NOISE.samples[:800], 8000)
     for name, audio in ("short", short), ("long", NOISE):
-        board.add(name, audio={"recording": audio, "codec": audio})
+        add(board, name, audio={"recording": audio, "codec": audio})
     results = board.summary()["systems"]["codec"]
     assert [(r["value"], r["utterances"]) for r in results.values()] == [(1, 1), (0, 2)]
     assert write_evaluation(tmp_path, board.summary(), board.utterances()).read_text().count("<audio") == 4
@@ -64,7 +68,7 @@ def test_the_page_is_bounded_escaped_and_worst_first(tmp_path):
     board, blip = Scoreboard(), Audio(NOISE.samples[:400], 8000)
     for number in range(150):
         hypotheses = {"model": "<script> " + "no " * number, "recording": "no " * (150 - number)}
-        board.add(f"../u{number}", "<script>", hypotheses, audio={"model": blip})
+        add(board, f"../u{number}", "<script>", hypotheses, audio={"model": blip})
     kept = [number for number, utterance in enumerate(board.utterances()) if utterance.audio]
     assert kept == [*range(5), *range(130, 150)]
 

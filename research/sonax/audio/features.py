@@ -15,13 +15,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from sonax import lanes
 from sonax.audio import filterbanks
 from sonax.audio.wave import mono
 from sonax.errors import InputError, unknown
 
 PCM_SCALE = 32768
 _WINDOW_MS = {"fbank": 25, "linear": 20, "logmel": 25}
-_BLOCK_FRAMES = (64, 256, 1024)  # the only shapes that are compiled
+_BLOCK_FRAMES = (128, 256, 512)  # the only shapes that are compiled
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -103,23 +104,30 @@ def fbank(samples: np.ndarray, rate: int) -> np.ndarray:
     return extract(FeatureConfig(rate=rate), [samples])[0]
 
 
-def extract(config: FeatureConfig, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """Float32 (frames, width) features of each clip: floats in [-1, 1] or PCM, at `config.rate`.
+def extract(config: FeatureConfig, clips: Sequence[np.ndarray], dtype: type = np.float32) -> list[np.ndarray]:
+    """The (frames, width) features of each clip: floats in [-1, 1] or PCM, at `config.rate`.
 
     Channels are averaged. A clip too short for one frame is an error.
-    Clips are laid end to end and cut into fixed blocks, so no length causes a compilation.
+    Clips are cut into blocks of a few fixed sizes, so no length causes a compilation.
     """
-    clips = [_samples(config, clip) for clip in clips]
-    counts = [config.frames(len(clip)) for clip in clips]
-    gap = math.ceil(config.window / config.stride) - 1  # frames that would straddle two clips
-    starts = np.cumsum([0, *(count + gap for count in counts)])
-    stream = np.zeros(config.span(starts[-1] + _BLOCK_FRAMES[-1]), np.float32)
-    for clip, start, count in zip(clips, starts * config.stride, counts, strict=False):
-        stream[start : start + config.span(count)] = config.signal(clip)
-    logs_TF = np.empty((starts[-1] + _BLOCK_FRAMES[-1], config.width), np.float32)
-    for start, size in _blocks(starts[-1]):
-        logs_TF[start : start + size] = _block(config, stream[start * config.stride :][: config.span(size)])
-    return [rescale(config, logs_TF[start : start + n], np) for start, n in zip(starts, counts, strict=False)]
+    signals = [config.signal(_samples(config, clip)) for clip in clips]
+    counts = [(len(signal) - config.window) // config.stride + 1 for signal in signals]
+    unscaled = np.float32 if config.kind == "logmel" else dtype
+    logs: list[np.ndarray] = [np.empty((count, config.width), unscaled) for count in counts]
+    blocks = [
+        (signal[start * config.stride :], logs_TF[start : start + size], size)
+        for signal, logs_TF in zip(signals, logs, strict=True)
+        for start, size in _blocks(len(logs_TF))
+    ]
+
+    def fill(numbers: list[int]) -> None:
+        for signal, logs_TF, size in map(blocks.__getitem__, numbers):
+            if len(signal := signal[: config.span(size)]) < config.span(size):
+                signal = np.concatenate([signal, np.zeros(config.span(size) - len(signal), np.float32)])
+            logs_TF[:] = np.asarray(_block(config, signal, logs_TF.dtype))[: len(logs_TF)]
+
+    lanes.side_by_side(fill, lanes.dealt([size for *_, size in blocks]))
+    return [rescale(config, logs_TF, np).astype(dtype, copy=False) for logs_TF in logs]
 
 
 def log_power(config: FeatureConfig, signal: Any, xp: Any, frame: Callable, rfft: Callable) -> Any:
@@ -171,10 +179,10 @@ def _blocks(frames: int) -> Iterator[tuple[int, int]]:
         start += size
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _block(config: FeatureConfig, signal: jax.Array) -> jax.Array:
+@functools.partial(jax.jit, static_argnums=(0, 2))
+def _block(config: FeatureConfig, signal: jax.Array, dtype: np.dtype) -> jax.Array:
     with jax.default_matmul_precision("highest"):
-        return log_power(config, signal, jnp, _frame, jnp.fft.rfft)
+        return log_power(config, signal, jnp, _frame, jnp.fft.rfft).astype(dtype)
 
 
 def _frame(signal: jax.Array, length: int, stride: int) -> jax.Array:

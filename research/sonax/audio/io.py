@@ -136,7 +136,7 @@ def open_file(path: PathLike) -> BinaryIO:
 
 def _join(blocks: Iterator[Audio]) -> Audio:
     parts = list(blocks)
-    return Audio(np.concatenate([part.samples for part in parts]), parts[0].rate)
+    return parts[0] if len(parts) == 1 else Audio(np.concatenate([part.samples for part in parts]), parts[0].rate)
 
 
 def _blocks(file: BinaryIO, channel: int | None) -> Iterator[Audio]:
@@ -174,8 +174,9 @@ def _sndfile(file: BinaryIO) -> soundfile.SoundFile | None:
         raise InputError("this is a Git LFS pointer, not audio; run `git lfs pull`")
     if not magic.startswith(_SNDFILE_MAGIC):
         return None
+    on_disk = isinstance(file, io.BufferedReader)  # then libsndfile reads it without Python's lock
     try:
-        sound = soundfile.SoundFile(_Unnamed(file))
+        sound = soundfile.SoundFile(os.open(file.name, os.O_RDONLY) if on_disk else _Unnamed(file))
     except soundfile.LibsndfileError as error:
         raise _damaged(error.error_string) from error
     # libsndfile reads what is left of a cut file, and says so only in its log.

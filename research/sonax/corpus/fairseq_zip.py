@@ -4,6 +4,7 @@ import hashlib
 import io
 import re
 import struct
+import tokenize
 import zipfile
 from pathlib import Path
 from typing import IO
@@ -57,16 +58,19 @@ def manifest(path: PathLike, root: Path = Path()) -> dict[str, tuple[str, int]]:
     with naming(root / path), (root / path).open("rb") as file:
         try:
             entries = zipfile.ZipFile(file).infolist()
-        except zipfile.BadZipFile as error:
+        except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
             raise InputError(str(error)) from error
-        for entry in (entry for entry in entries if not entry.is_dir()):
+        size = file.seek(0, io.SEEK_END)
+        for entry in (entry for entry in entries if not entry.filename.endswith("/")):
             with naming(entry.filename):
                 if entry.compress_type != zipfile.ZIP_STORED:
                     raise InputError("compressed members cannot be read by byte range; use `zip -0`")
                 if (stem := Path(entry.filename).stem) in members:
                     raise InputError(f"another member already has the stem {stem!r}")
                 file.seek(entry.header_offset)
-                offset = file.seek(sum(_LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))), io.SEEK_CUR)
+                if len(header := file.read(_LOCAL_HEADER.size)) < _LOCAL_HEADER.size or entry.file_size > size:
+                    raise InputError("the zip's index points past its end")
+                offset = file.seek(sum(_LOCAL_HEADER.unpack(header)), io.SEEK_CUR)
                 members[stem] = f"{path}:{offset}:{entry.file_size}", _length(file.read(entry.file_size))
     return members
 
@@ -76,5 +80,5 @@ def _length(content: bytes) -> int:
         if content.startswith(np.lib.format.MAGIC_PREFIX):
             return len(np.load(io.BytesIO(content), allow_pickle=False))
         return soundfile.info(io.BytesIO(content)).frames
-    except (ValueError, TypeError, soundfile.LibsndfileError) as error:
+    except (ValueError, TypeError, SyntaxError, tokenize.TokenError, MemoryError, soundfile.LibsndfileError) as error:
         raise InputError("neither a whole .npy array nor WAV, FLAC or Ogg audio") from error

@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator
+from concurrent import futures
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,15 +35,20 @@ Encode = Callable[[list[Clip]], list[Encoded | str]]
 def write_shards(survey: Survey, folder: Path, encode: Encode, *, settings: str, max_seconds: float) -> int:
     """Writes this host's shards, but for those already made of the same rows and `settings`. Returns the count."""
     items, count = iter(survey), 0
-    with progress.bar("Preparing", survey.size) as advance:
+    writing: futures.Future[None] | None = None
+    with progress.bar("Preparing", survey.size) as advance, futures.ThreadPoolExecutor(1, "sonax-write") as writer:
         while rows := list(itertools.islice(items, SHARD_ROWS)):
             path = store.shard_path(folder, count)
             if count % hosts.count() == hosts.index() and _written_from(path) != (made_of := _digest(rows, settings)):
                 examples, notes = _encode(rows, encode, max_seconds, advance)
-                store.write_shard(path, examples, notes | {"made_of": made_of})
+                if writing:
+                    writing.result()
+                writing = writer.submit(store.write_shard, path, examples, notes | {"made_of": made_of})
             else:
                 advance(len(rows))
             count += 1
+    if writing:
+        writing.result()
     return count
 
 
@@ -100,8 +106,7 @@ def _encode(
             if isinstance(result, str):
                 rejected.append(Rejected(row.id, row.origin, result))
                 continue
-            names = ("id", "text", "speaker", "language", "source_text", "source_language", "tags", "split")
-            label = store.Label(seconds=clip.seconds, corpus=str(corpus), **{n: getattr(row, n) for n in names})
+            label = store.Label.of(clip, corpus)
             examples += [store.Example(label, arrays) for arrays in result.copies]
             facts.append(report.measure(clip) | result.facts | {"split": row.split})
         advance(len(group))

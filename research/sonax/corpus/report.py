@@ -43,7 +43,7 @@ def measure(clip: Clip) -> dict[str, Any]:
         "text": row.text,
         "speaker": row.speaker,
         "seconds": round(clip.seconds, 4),
-        "clipping": audio and round(float(np.mean(np.abs(audio.samples) >= _FULL_SCALE)), 5),
+        "clipping": audio and round(np.count_nonzero(np.abs(audio.samples) >= _FULL_SCALE) / len(audio.samples), 5),
         "silence": audio and round(_silence(audio), 3),
     }
 
@@ -70,7 +70,6 @@ def write_report(
     page = pages.render(
         "corpus.html",
         report=report,
-        histogram=report["seconds"] and _histogram(**report["seconds"]["histogram"]),
         spectrograms=[(title, pages.spectrogram_uri(logs_TF)) for title, logs_TF in samples],
     )
     files.write_json(folder / "report.json", report)
@@ -81,7 +80,8 @@ def write_report(
 def _silence(audio: Audio) -> float:
     size = min(audio.rate // 50, len(audio.samples))
     frames_TW = audio.samples[: len(audio.samples) // size * size].reshape(-1, size)
-    power_T = frames_TW.var(axis=1)  # a constant offset is silent too
+    centred_TW = frames_TW - (frames_TW @ np.full(size, 1 / size, np.float32))[:, None]  # an offset is silent too
+    power_T = np.einsum("tw,tw->t", centred_TW, centred_TW) / size
     return float(np.mean(power_T < max(power_T.max() * 1e-4, 1e-7)))
 
 
@@ -132,10 +132,3 @@ def _distribution(seconds: np.ndarray) -> dict[str, Any]:
     low, median, high = np.percentile(seconds, [0, 50, 100]).round(2).tolist()
     histogram = {"counts": counts.tolist(), "edges": edges.round(4).tolist()}
     return {"min": low, "median": median, "max": high, "histogram": histogram}
-
-
-def _histogram(counts: list[int], edges: list[float]) -> str:
-    axes = pages.chart("seconds", "clips")
-    axes.bar(edges[:-1], counts, np.diff(edges), align="edge", color=pages.INK, edgecolor="white")
-    axes.locator_params(axis="y", integer=True)
-    return pages.figure_uri(axes.figure)

@@ -13,6 +13,7 @@ import safetensors
 import safetensors.numpy
 
 from sonax import files
+from sonax.corpus.rows import Clip
 from sonax.errors import InputError
 
 FORMAT = 1
@@ -34,6 +35,11 @@ class Label:
     tags: str = ""
     corpus: str = ""
     split: str = "train"
+
+    @classmethod
+    def of(cls, clip: Clip, corpus: int) -> "Label":
+        shared = {name: getattr(clip.row, name) for name in cls.__slots__ if name not in ("seconds", "corpus")}
+        return cls(seconds=clip.seconds, corpus=str(corpus), **shared)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,7 +77,7 @@ def write_index(folder: Path, shards: int, **facts: Any) -> None:
         shard = _open(shard_path(folder, number))
         digest.update(shard.metadata()["labels"].encode())
         for name in sorted(shard.keys()):
-            digest.update(shard.get_tensor(name).tobytes())
+            digest.update(shard.get_tensor(name).data)
     index = {"format": FORMAT, "shards": shards, "fingerprint": digest.hexdigest()[:16], **facts}
     files.write_json(folder / INDEX, index)
 

@@ -1,23 +1,25 @@
 """Figures of a run and of what it says."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 from matplotlib.figure import Figure
 
-from sonax import pages
 from sonax.audio.wave import Audio
 from sonax.evaluation.metrics import log_mel
 
 
 def loss_curve(rows: Sequence[Mapping[str, Any]]) -> Figure:
     """Draws the rows of `metrics.jsonl`."""
-    axes = pages.chart("step", "loss")
+    figure = Figure(figsize=(9, 2.6), dpi=120, layout="constrained")
+    axes = figure.subplots()
+    axes.set(xlabel="step", ylabel="loss")
+    axes.spines[["top", "right"]].set_visible(False)
     for name, style in (("loss", "-"), ("dev_loss", "o")):
         if points := [(row["step"], row[name]) for row in rows if row.get(name) is not None]:
             axes.plot(*zip(*points, strict=True), style, label=name.replace("_", " "))
     axes.legend(frameon=False)
-    return cast(Figure, axes.figure)
+    return figure
 
 
 def alignment(audio: Audio, words: Sequence[tuple[str, float, float]]) -> Figure:

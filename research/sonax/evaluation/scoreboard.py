@@ -40,7 +40,7 @@ class Scoreboard:
     The first metric of the first system named decides which utterances are the worst.
 
     >>> board = Scoreboard(TRANSCRIPTION)
-    >>> board.add("a", "One two, three four.", {"model": "one two three"})
+    >>> board.record(board.measure("a", "One two, three four.", {"model": "one two three"}))
     >>> board.summary()["systems"]["model"]["wer"]["value"]
     25.0
     """
@@ -65,22 +65,6 @@ class Scoreboard:
         self._rows = tempfile.TemporaryFile()  # noqa: SIM115 (closed with this object)
         weakref.finalize(self, self._rows.close)
 
-    def add(
-        self,
-        id: str,
-        reference: str = "",
-        hypotheses: Mapping[str, str] | None = None,
-        *,
-        audio: Mapping[str, Audio] | None = None,
-        stop_reason: str | None = None,
-    ) -> None:
-        """Scores one utterance. `hypotheses` and `audio` are keyed by system; an id may come only once."""
-        self.record(self.measure(id, reference, hypotheses, audio=audio, stop_reason=stop_reason), audio)
-
-    def reject(self, id: str, origin: str, reason: str) -> None:
-        """Records a row that could not be scored, so that the summary accounts for it."""
-        self.record({"id": id, "origin": origin, "reason": reason})
-
     def measure(
         self,
         id: str,
@@ -90,14 +74,14 @@ class Scoreboard:
         audio: Mapping[str, Audio] | None = None,
         stop_reason: str | None = None,
     ) -> dict[str, Any]:
-        """The first half of `add`. It gives plain JSON, which another host can `record`."""
+        """Scores one utterance, as plain JSON that any host can `record`. Mappings are keyed by system."""
         found = self._measure(reference, hypotheses or {}, audio or {})
         row = {"id": id, "reference": reference, "hypotheses": dict(hypotheses or {})}
         row |= {"stop_reason": stop_reason} if stop_reason else {}
         return row | {"statistics": [(system, name, list(map(float, values))) for system, name, values in found]}
 
     def record(self, measured: Mapping[str, Any], audio: Mapping[str, Audio] | None = None) -> None:
-        """Counts a measured utterance, or a rejected one: an id, an origin and a reason."""
+        """Counts a measured utterance, or a rejected one: an id, an origin and a reason. An id may come only once."""
         if "reason" in measured:
             self._rejected.append(dict(measured))
             return

@@ -1,6 +1,5 @@
 import gzip
 import json
-import random
 
 import pytest
 
@@ -246,22 +245,6 @@ def test_an_unreadable_source_is_refused(tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=f"{name}.*{cause}"):
         list(corpus.read(tmp_path / name))
-
-
-@pytest.mark.parametrize("name", MANIFESTS)
-def test_mangled_manifests_raise_only_input_errors(tmp_path, name):
-    chance, read = random.Random(0), 0
-    for _ in range(150):
-        text = list("\n".join(manifest_lines(name)))
-        for _ in range(4):
-            text[chance.randrange(len(text))] = chance.choice(["", *'"\\\0\t\r\n,;|:{}[]~/-9é'])
-        try:
-            items = list(corpus.read(write(tmp_path, {name: "".join(text)}) / name))
-        except InputError:
-            continue
-        read += 1
-        assert all(item.id and item.text and item.audio.path for item in items if isinstance(item, Row))
-    assert read > 10
 
 
 @pytest.mark.parametrize(

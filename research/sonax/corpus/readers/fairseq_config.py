@@ -7,25 +7,21 @@ from typing import Annotated
 import pydantic
 import yaml
 
+from sonax.audio import specaugment
 from sonax.audio.io import naming
 from sonax.corpus.readers import lines
 from sonax.corpus.readers.validation import validate
 from sonax.errors import InputError
 
+_WARP = pydantic.AliasChoices("time_warp_W", "time_wrap_W")
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class SpecAugment:
-    """Mask counts and widths, under fairseq's names. A `mask_value` of None fills with the mean."""
+class SpecAugment(specaugment.SpecAugment):
+    """With fairseq's default share, and its time warp under both spellings."""
 
-    time_warp_W: Annotated[
-        int, pydantic.Field(validation_alias=pydantic.AliasChoices("time_warp_W", "time_wrap_W"))
-    ] = 0
-    freq_mask_N: int = 0
-    freq_mask_F: int = 0
-    time_mask_N: int = 0
-    time_mask_T: int = 0
     time_mask_p: float = 0.0
-    mask_value: float | None = None
+    time_warp_W: Annotated[int, pydantic.Field(validation_alias=_WARP)] = 0
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -58,21 +58,22 @@ def _headerless(path: Path, audio: dict[str, str]) -> table.Layout:
         for mark in table.DELIMITERS
         for line in lines
         for place, cell in enumerate(_cells(line, mark))
-        if mark in line and is_recording(cell)
+        if 0 < line.count(mark) < table.MAX_COLUMNS and is_recording(cell)
     )
-    if not found and not any("|" in line for line in lines):
+    delimiter, place = max(found, key=found.__getitem__, default=("|", 0))
+    bare = [line.rstrip(delimiter) for line in lines]  # a spreadsheet pads a title with empty cells
+    titles = next((n for n, line in enumerate(bare) if delimiter in line or is_recording(line)), 0)
+    rows = [cells for line in lines[titles:] if 1 < len(cells := _cells(line, delimiter)) <= table.MAX_COLUMNS]
+    if not rows:
         raise InputError(
             f"{path}: expected rows of id|text, or a header with an audio column (file_name, audio, ...) "
             f"and a text column (text, transcription, ...); this file begins {lines[0][:80]!r}"
         )
-    delimiter, place = max(found, key=found.__getitem__, default=("|", 0))
-    bare = [line.rstrip(delimiter) for line in lines]  # a spreadsheet pads a title with empty cells
-    titles = next((n for n, line in enumerate(bare) if delimiter in line or is_recording(line)), 0)
-    rows = [_cells(line, delimiter) for line in lines[titles:] if delimiter in line]
     width = statistics.mode(map(len, rows))
     quoted = delimiter in ",;" or any(cell.startswith('"') for cell in rows[0][place : place + 1])
-    columns = {"id": place} | _other_columns([row for row in rows if len(row) == width], place)
-    if columns == {"id": 0, "text": 1} and width == 2:  # the rows that need it may still have a normalized text
+    usual = [row for row in rows if len(row) == width]
+    columns = {"id": place} | _other_columns(usual, place)
+    if columns == {"id": 0, "text": 1} and width == 2:  # some rows may have a normalized text too
         columns["normalized"], width = 2, 3
     return table.Layout(delimiter, columns, width, quoted, titles)
 
@@ -82,10 +83,11 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def _other_columns(rows: list[list[str]], id_place: int) -> dict[str, int]:
-    """Texts are the longest cells. Of two, the later is the normalized one, unless the earlier spells out its numbers."""
+    """Texts are the longest cells. Of two, the later is normalized, unless the earlier spells out its numbers."""
     cells = {place: [row[place].strip() for row in rows] for place in range(len(rows[0])) if place != id_place}
     sizes = {place: statistics.fmean([len(cell) for cell in column if cell] or [0]) for place, column in cells.items()}
-    texts = [place for place, size in sizes.items() if 3 * size >= max(sizes.values())][:2]
+    longest = max(sizes.values())
+    texts = [place for place, size in sizes.items() if 3 * size >= longest][:2]
     digits = [sum(map(str.isdigit, "".join(cells[place]))) for place in texts]
     if digits[0] < digits[-1] and sizes[texts[0]] > sizes[texts[-1]]:
         texts.reverse()

@@ -16,6 +16,7 @@ DELIMITERS = "|\t;,"
 HEADER_LINES = 30
 """How far down the header may lie."""
 MAX_ROW_LINES = 100
+MAX_COLUMNS = 1000
 
 _OPEN_QUOTE = re.compile(r'"(?:[^"]|"")*')
 _CLOSED_QUOTE = re.compile(r'(?:[^"]|"")*"')
@@ -44,6 +45,8 @@ def find_header(path: Path, *required: str) -> Layout | None:
     the header is quoted too.
     """
     for (number, line), delimiter in itertools.product(enumerate(first_lines(path), 1), DELIMITERS):
+        if line.count(delimiter) >= MAX_COLUMNS:
+            continue
         names = [name.strip().strip('"') for name in line.split(delimiter)]
         if (found := columns(tuple(names))).keys() >= set(required):
             return Layout(delimiter, found, len(names), delimiter in ",;" or line.startswith('"'), number)

@@ -34,10 +34,9 @@ def preparer(config: SpeechToTextRecipe, survey: Survey) -> Preparer:
         if config.store == "features":
             stored = [result.copies[0] for result in results if isinstance(result, Encoded)]
             pending = [arrays for arrays in stored if "audio" in arrays]
-            for arrays, features_TF in zip(
-                pending, extract(config.features, [a.pop("audio") for a in pending]), strict=True
-            ):
-                arrays["features"] = features_TF.astype(np.float16)
+            analysed = extract(config.features, [arrays.pop("audio") for arrays in pending], np.float16)
+            for arrays, features_TF in zip(pending, analysed, strict=True):
+                arrays["features"] = features_TF
         return results
 
     return Preparer(encode, {"text": tokenizer}, {})
