@@ -3,6 +3,7 @@
 import fcntl
 import json
 import socket
+import socketserver
 import struct
 import sys
 from pathlib import Path
@@ -15,6 +16,7 @@ def main(recipe, manifest, codec):
     with socket.socket() as control:
         fcntl.ioctl(control, SET_INTERFACE_FLAGS, struct.pack("16sH14x", b"lo", UP))
 
+    socketserver.TCPServer.request_queue_size = 1024  # TensorStore opens many connections at once
     from gcp_storage_emulator.server import create_server
 
     import sonax

@@ -29,8 +29,12 @@ def test_losses_do_not_depend_on_the_mesh_or_on_where_a_run_resumes(tiny, comman
     expected = pytest.approx(tiny.losses(tiny.run(name)), abs=1e-4)
     command(*TWO_BY_TWO, *training(tiny, name, tmp_path / "two", *SHARDED))
     assert tiny.losses(tmp_path / "two") == expected
+    if name != "joint":
+        command(*training(tiny, name, tmp_path / "four", *SHARDED), env=FOUR)
+        assert tiny.losses(tmp_path / "four") == expected
+        return
     shutil.rmtree(tmp_path / "two" / "checkpoints" / "6")
-    for env, changes in [(FOUR, SHARDED), *[({}, ())] * (name == "joint")]:
+    for env, changes in [(FOUR, SHARDED), ({}, ())]:
         run = shutil.copytree(tmp_path / "two", tmp_path / f"resumed{len(env)}")
         assert "Resuming at step 3" in command(*training(tiny, name, run, *changes), env=env).stderr
         assert tiny.losses(run) == expected

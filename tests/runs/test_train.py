@@ -8,6 +8,8 @@ import pytest
 
 import sonax
 from sonax.checkpoints import manager
+from sonax.corpus.store import Prepared
+from sonax.runs import setup
 from sonax.runs.dry_run import dry_run
 from sonax.tasks.base import Gathered
 from sonax.training.config import TrainConfig
@@ -24,12 +26,12 @@ def again(tiny, run, *changes, name="joint", **options):
     return sonax.train(tiny.recipe(name), tiny.data(name), run, changes, **options)
 
 
-def test_a_run_compiles_as_many_steps_as_it_announces(tiny, tmp_path, caplog):
-    caplog.set_level("INFO", "sonax")
-    with jax.log_compiles():
-        run = again(tiny, tmp_path, "batching.max_shapes=2", "batching.frames_per_batch=150", name="asr")
-    assert "2 train and 1 dev shapes" in caplog.text
-    assert [caplog.text.count(f"Compiling jit({name})") for name in ("_update", "_evaluate")] == [2, 1]
+def test_a_run_compiles_as_many_programs_as_it_announces(tiny, command, tmp_path):
+    changes = ("batching.max_shapes=2", "batching.frames_per_batch=150")
+    run, logging = tmp_path, {"JAX_LOG_COMPILES": "1"}
+    said = command("train", tiny.recipe("asr"), "--data", tiny.data("asr"), "--out", run, *changes, env=logging).stderr
+    assert f" {said.count('Compiling jit(')} programs to compile" in said and "2 train and 1 dev shapes" in said
+    assert [said.count(f"Compiling jit({name})") for name in ("_update", "_evaluate")] == [2, 1]
     rows = read_metrics(run)
     assert [row["step"] for row in rows if "dev_loss" in row] == [3, 6] and len(rows) == 6
     assert list((run / "tensorboard").glob("events.*"))
@@ -110,10 +112,23 @@ def test_fine_tuning_keeps_old_symbols_and_learns_new_ones(tiny, tiny_corpus, tm
     assert new.tokenizer.symbols == [*old.tokenizer.symbols, "ж"] and new.speakers == ["new"]
     for name, value in old.bundle.weights.items():
         np.testing.assert_allclose(new.bundle.weights[name][: len(value)], value, atol=1e-6)
+
+
+def test_fine_tuning_may_change_the_number_of_codebooks_but_not_the_codec(tiny, tiny_corpus, golden, tmp_path):
+    def start(init, *changes):
+        data = Prepared(sonax.prepare(tiny.recipe("voice"), tiny_corpus, tmp_path / changes[-1][-1], changes))
+        return setup.starting_point(setup.compose(tiny.recipe("voice"), (), data, init), data, init)
+
+    old = sonax.load(tiny.run("voice")).bundle
+    fewer = start(old, *tiny.codec("voice"), "codec.codebooks=1")
+    again = start(fewer, *tiny.codec("voice"), "codec.codebooks=3")
+    np.testing.assert_array_equal(fewer.weights["head.aim"], old.weights["head.aim"][:1])
+    np.testing.assert_array_equal(again.weights["head.aim"], old.weights["head.aim"][[0, 0, 0]])
+    np.testing.assert_allclose(again.weights["voice.kernel"], old.weights["voice.kernel"], rtol=1e-5)
+    points = [bundle.weights["head.vectors.points"] for bundle in (again, old)]
+    np.testing.assert_allclose(*(x - x.mean(1, keepdims=True) for x in points), atol=1e-3)
     with pytest.raises(sonax.InputError, match="another codec"):
-        sonax.train(
-            tiny.recipe("voice"), corpus, tmp_path / "other", [*changes, "codec.codebooks=1"], init=tiny.run("voice")
-        )
+        start(old, f"codec.name={golden / 'musicgen2'}")
 
 
 def test_only_the_encoder_can_come_from_another_run(tiny, tmp_path):

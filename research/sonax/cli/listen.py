@@ -44,12 +44,13 @@ def transcribe(
     if bool(out) > bool(write) or (write and not out and len(found) > 1):
         raise InputError("--out is for --format srt or vtt, which need it when there are several recordings")
     targets = listen.subtitle_paths(found, out, form.value, force=force) if out else {}
-    options: dict[str, Any] = {"language": language, "beam": beam, "task": "translate" if translate else None}
-    options = {
-        name: value
-        for name, value in (options | {"timestamps": timestamps or bool(write)}).items()
-        if value not in (None, False)
+    given = {
+        "language": language,
+        "beam": beam,
+        "task": translate and "translate",
+        "timestamps": timestamps or bool(write),
     }
+    options: dict[str, Any] = {name: value for name, value in given.items() if value is not None and value is not False}
 
     failed = False
     for path, result in zip(found, listen.load_recogniser(model, precision).transcripts(found, **options), strict=True):
@@ -83,21 +84,16 @@ def evaluate(
     from sonax.config import parse_overrides
 
     options = parse_overrides(overrides or ())
-    if (
-        summary := sonax.evaluate(model, source, out, ids=ids, normaliser=normaliser, judge=judge, options=options)
-    ) is None:
+    summary = sonax.evaluate(model, source, out, ids=ids, normaliser=normaliser, judge=judge, options=options)
+    if summary is None:  # another host reports
         return
     if as_json:
         print_json(summary)
         return
     for system, results in summary["systems"].items():
         for metric, result in results.items():
-            print_row(
-                system,
-                metric,
-                f"{result['value']:.2f}",
-                "95% interval {:.2f} to {:.2f}".format(*result["interval"]),
-            )
+            low, high = result["interval"]
+            print_row(system, metric, f"{result['value']:.2f}", f"95% interval {low:.2f} to {high:.2f}")
     for reason, count in summary["stop_reasons"].items():
         print_row("stop reason", reason, count)
     print_row("page", summary["page"])

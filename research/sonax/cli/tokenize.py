@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from sonax.errors import InputError
+from sonax.files import read_lines
 from sonax.text import KINDS, TextConfig, Tokenizer, build_tokenizer, load_tokenizer
 from sonax.text.tokenizer import KIND_FILE
 
@@ -34,8 +35,6 @@ def tokenize(
 
     For joint, a text gives its prompt; with --json, an object with text and codes gives the whole sequence.
     """
-    from sonax.text.vocabulary import read_lines
-
     if bool(vocab) == bool(corpus):
         raise InputError("give either --vocab to read a vocabulary or --corpus to train one")
     if kind == "joint" and vocab and Path(vocab, KIND_FILE).exists():

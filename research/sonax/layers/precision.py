@@ -31,17 +31,13 @@ def _rounded(x: Any, axis: int) -> tuple[Any, Any]:
 
 
 def with_precision(weights: Mapping[str, Any], precision: str) -> dict[str, Any]:
-    """ "int8" applies to the projections inside transformer blocks, and leaves the rest in float32."""
+    """int8 applies to the projections inside transformer blocks, and leaves the rest in float32."""
     if precision not in PRECISIONS:
         raise unknown("precision", precision, PRECISIONS)
-    if precision != "int8":
-        return {
-            name: value if value.dtype == precision else np.asarray(value).astype(precision)
-            for name, value in weights.items()
-        }
-    return {
-        name: Int8(*_rounded(np.asarray(value), axis=0))
-        if any(fnmatch(name, pattern) for pattern in _IN_INT8)
-        else value
-        for name, value in weights.items()
-    }
+
+    def lowered(name: str, value: Any) -> Any:
+        if precision != "int8":
+            return value if value.dtype == precision else np.asarray(value).astype(precision)
+        return Int8(*_rounded(np.asarray(value), axis=0)) if any(fnmatch(name, p) for p in _IN_INT8) else value
+
+    return {name: lowered(name, value) for name, value in weights.items()}

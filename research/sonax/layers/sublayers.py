@@ -87,7 +87,8 @@ class CrossAttention(nnx.Module):
     def __call__(self, x_BTD: jax.Array, span: Span, memory: Memory, number: int) -> jax.Array:
         if not (every := memory.blank_every):
             return self._hear(x_BTD, span, memory, number)
-        y_BTD = self._hear(*_without_blanks((x_BTD, span), every), memory, number)
+        hearing_BTD, span = _without_blanks((x_BTD, span), every)
+        y_BTD = self._hear(hearing_BTD, span, memory, number)
         y_NGTD = y_BTD.reshape(-1, every - 1, *y_BTD.shape[1:])
         nothing_N1TD = jnp.zeros_like(y_NGTD[:, :1]) + (0 if self.out.bias is None else self.out.bias.get_value())
         return jnp.concatenate([y_NGTD, nothing_N1TD], axis=1).reshape(x_BTD.shape)

@@ -36,6 +36,10 @@ def shapes(skeleton: nnx.Module) -> dict[str, jax.ShapeDtypeStruct]:
     return {name: slot.get_value() for name, slot in _slots(skeleton).items()}
 
 
+def parameter_count(skeleton: nnx.Module) -> int:
+    return sum(slot.size for slot in shapes(skeleton).values())
+
+
 def assemble(skeleton: M, weights: Mapping[str, Any]) -> M:
     """Returns a callable copy of `skeleton` that holds `weights`."""
     graph, state = nnx.split(skeleton)

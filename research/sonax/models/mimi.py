@@ -58,7 +58,8 @@ class Half(nnx.Module):
         self.config, self.piece = config, piece
         self.seanet = Seanet(config.seanet, decoder=decoder)
         slow = 2 + config.seanet.residual_layers  # the level next to the transformer
-        self.fast, self.slow = (slice(slow, None), slice(slow)) if decoder else (slice(-slow), slice(-slow, None))
+        self.fast: slice = slice(slow, None) if decoder else slice(-slow)
+        self.slow: slice = slice(slow) if decoder else slice(-slow, None)
         self.stack = Stack(config.stack, causal=True)
         widths = (config.codebook_width, config.stack.width)[:: 1 if decoder else -1]
         self.projections = nnx.List([Linear(*widths) for _ in config.spaces])

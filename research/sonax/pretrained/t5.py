@@ -50,18 +50,14 @@ def resolve(config: EncoderConfig) -> EncoderConfig:
 def name_map(config: EncoderConfig, tensors: Mapping[str, np.ndarray], ours: str = "", theirs: str = "") -> Names:
     assert config.stack is not None
     table = f"{theirs}shared.weight" if f"{theirs}shared.weight" in tensors else f"{theirs}encoder.embed_tokens.weight"
-    names = {f"{ours}embed.table": Source((table,))} | maps.norm(
-        f"{ours}stack.norm", f"{theirs}encoder.final_layer_norm"
-    )
+    names = {f"{ours}embed.table": Source((table,))}
+    names |= maps.norm(f"{ours}stack.norm", f"{theirs}encoder.final_layer_norm")
     for number in range(config.stack.layers):
         here = f"{ours}stack.layers.{number}"
         attention, mlp = (f"{theirs}encoder.block.{number}.layer.{part}" for part in (0, 1))
+        bias = f"{attention}.SelfAttention.relative_attention_bias.weight"
         names |= (
-            {
-                f"{ours}stack.biases.{number}.table": Source(
-                    (f"{attention}.SelfAttention.relative_attention_bias.weight",)
-                )
-            }
+            {f"{ours}stack.biases.{number}.table": Source((bias,))}
             | maps.norm(f"{here}.attention.norm", f"{attention}.layer_norm")
             | maps.fused(f"{here}.attention.qkv", [f"{attention}.SelfAttention.{p}" for p in "qkv"], config.stack.heads)
             | maps.linear(f"{here}.attention.out", f"{attention}.SelfAttention.o")

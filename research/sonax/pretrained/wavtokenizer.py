@@ -96,9 +96,8 @@ def load(skeleton: MirrorCodec, stored: Mapping[str, np.ndarray]) -> Weights:
             names |= maps.norm(f"{here}.norm", f"{there}.norm") | maps.linear(f"{here}.out", f"{there}.proj_out")
             names |= maps.fused(f"{here}.qkv", [f"{there}.{part}" for part in "qkv"], heads=1)
         for i in () if isinstance(layer, Attention) else (0, 1):
-            names |= maps.norm(f"{here}.norms.{i}", f"{there}.norm{i + 1}") | maps.conv(
-                f"{here}.convs.{i}", f"{there}.conv{i + 1}"
-            )
+            names |= maps.norm(f"{here}.norms.{i}", f"{there}.norm{i + 1}")
+            names |= maps.conv(f"{here}.convs.{i}", f"{there}.conv{i + 1}")
     for number in range(len(skeleton.decoder.blocks)):
         here, there = f"decoder.blocks.{number}", f"backbone.convnext.{number}"
         names |= (

@@ -19,9 +19,8 @@ _BRIEFLY = ("train.steps=100", "train.log_every=5", "train.save_every=50")
 def demo(out: Path) -> Iterator[tuple[str, Path]]:
     """Yields what each file is, and its path. If `out` is taken, the first free `out-N` is used."""
     numbered = (out.with_name(f"{out.name}-{number}") for number in itertools.count(2))
-    out = next(
-        path for path in itertools.chain([out.resolve()], numbered) if not (path.is_file() or any(path.glob("*")))
-    )
+    candidates = itertools.chain([out.resolve()], numbered)
+    out = next(path for path in candidates if not (path.is_file() or any(path.glob("*"))))
     load().generate(_SENTENCE).save(out / "before.wav")
     yield "The starter voice", out / "before.wav"
 

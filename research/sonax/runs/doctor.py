@@ -41,26 +41,22 @@ def examine() -> Iterator[Finding]:
         except importlib.metadata.PackageNotFoundError:
             yield Finding(package, "missing", f"pip install {package}")
     for what, (code, fix) in _PROBES.items():
-        probe = subprocess.run(
-            [sys.executable, "-c", f"import json; {code}"], capture_output=True, text=True, check=False
-        )
-        if probe.returncode:
-            cause = (probe.stderr.strip().splitlines() or [f"exit status {probe.returncode}"])[-1]
-            yield Finding(
-                what, cause, "unset JAX_PLATFORMS, or install that backend" if "JAX_PLATFORMS" in cause else fix
-            )
-        elif (
-            (found := json.loads(probe.stdout.splitlines()[-1])) == ["cpu"]
-            and shutil.which("nvidia-smi")
-            and "JAX_PLATFORMS" not in os.environ
-        ):
-            yield Finding(what, "only the CPU, though NVIDIA's driver is installed", 'pip install -U "jax[cuda12]"')
-        else:
-            yield Finding(what, f"{len(found)} x {found[0]}" if isinstance(found, list) else found)
+        yield _probe(what, code, fix)
     yield _cache(runtime.cache_folder())
     whole = (resources.DATA / "starter" / "model.safetensors").exists()
     yield Finding("starter voice", str(resources.DATA / "starter"), "" if whole else "reinstall sonax")
     yield from _hub_models()
+
+
+def _probe(what: str, code: str, fix: str) -> Finding:
+    done = subprocess.run([sys.executable, "-c", f"import json; {code}"], capture_output=True, text=True, check=False)
+    if done.returncode:
+        cause = (done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1]
+        return Finding(what, cause, "unset JAX_PLATFORMS, or install that backend" if "JAX_PLATFORMS" in cause else fix)
+    found = json.loads(done.stdout.splitlines()[-1])
+    if found == ["cpu"] and shutil.which("nvidia-smi") and "JAX_PLATFORMS" not in os.environ:
+        return Finding(what, "only the CPU, though NVIDIA's driver is installed", 'pip install -U "jax[cuda12]"')
+    return Finding(what, f"{len(found)} x {found[0]}" if isinstance(found, list) else found)
 
 
 def _cache(folder: Path) -> Finding:

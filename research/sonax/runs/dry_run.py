@@ -13,7 +13,7 @@ from sonax import sharding
 from sonax.corpus.store import Prepared
 from sonax.errors import InputError, unknown
 from sonax.files import PathLike
-from sonax.layers.weights import shapes
+from sonax.layers.weights import parameter_count
 from sonax.runs import setup
 from sonax.runs.load import read_bundle
 from sonax.tasks.bundle import Bundle
@@ -75,7 +75,7 @@ def dry_run(
     gradients = _bytes_per_device(stepper.abstract_state["weights"])
     activations = stepper.activation_bytes(batch) / bundle.recipe["train"]["accumulate"] / (devices / mesh["tensor"])
     found = {
-        "parameters": sum(math.prod(slot.shape) for slot in shapes(job.skeleton).values()),
+        "parameters": parameter_count(job.skeleton),
         "devices": devices,
         "train_shapes": job.train.plan.shapes,
         "dev_shapes": job.dev.plan.shapes if job.dev else [],

@@ -21,7 +21,7 @@ from sonax.pretrained.loader import read_json
 from sonax.runs import folders, scorers
 from sonax.runs.listen import load_recogniser
 from sonax.runs.load import load, model_folder
-from sonax.runs.speak import read_lines
+from sonax.runs.speak import spoken_lines
 from sonax.tasks.audio.synthesiser import Synthesiser
 
 _GROUP = 64
@@ -79,7 +79,7 @@ def _rows(source: PathLike, ids: str) -> list[corpus.Row | corpus.Rejected]:
     except re.error as error:
         raise InputError(f"--ids is not a regular expression: {error}") from error
     rows: Iterator[corpus.Row | corpus.Rejected]
-    lines = read_lines(source) if str(source).lower().endswith(".txt") else []
+    lines = spoken_lines(source) if str(source).lower().endswith(".txt") else []
     if lines and not any("|" in text for text, _ in lines):
         nothing = Audio(np.zeros(0, np.float32), 16_000)
         rows = (corpus.Row(f"{n:04}", *line, nothing) for n, line in enumerate(lines, start=1))

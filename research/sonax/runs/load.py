@@ -37,9 +37,9 @@ def load(model: PathLike = STARTER, *, precision: str = "float32") -> Any:
 
 
 def model_folder(model: PathLike) -> Path:
-    return (
-        resources.DATA / STARTER if str(model) == STARTER and not Path(model, DESCRIPTION).exists() else locate(model)
-    )
+    if str(model) == STARTER and not Path(model, DESCRIPTION).exists():
+        return resources.DATA / STARTER
+    return locate(model)
 
 
 def read_bundle(model: PathLike) -> Bundle:

@@ -24,14 +24,8 @@ def gcloud_command(arguments: Sequence[str], tpu: str, zone: str, project: str |
 
 def slurm_script(arguments: Sequence[str], nodes: int, gpus: int, program: str) -> str:
     """One process for each GPU, which is what JAX expects under Slurm. SIGTERM comes two minutes before the limit."""
-    options = [
-        "job-name=sonax",
-        f"nodes={nodes}",
-        f"ntasks-per-node={gpus}",
-        f"gpus-per-node={gpus}",
-        "signal=TERM@120",
-        "requeue",
-    ]
+    sizes = (f"nodes={nodes}", f"ntasks-per-node={gpus}", f"gpus-per-node={gpus}")
+    options = ("job-name=sonax", *sizes, "signal=TERM@120", "requeue")
     lines = ["#!/bin/bash", *(f"#SBATCH --{option}" for option in options), "export SONAX_CLUSTER=auto"]
     return "\n".join([*lines, f"srun {shlex.join([program, *arguments])}", ""])
 

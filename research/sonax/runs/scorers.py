@@ -13,7 +13,7 @@ from sonax.tasks.audio.preparing import levelled
 from sonax.tasks.audio.synthesiser import Synthesiser
 from sonax.tasks.speech_to_text.transcriber import Source, Transcriber
 
-# For each clip, the keywords of `Scoreboard.add` after its id and reference, or why it cannot be scored.
+# For each clip, the keywords of `Scoreboard.measure` after its id and reference, or why it cannot be scored.
 Results = dict[Clip, dict[str, Any] | str]
 K = TypeVar("K", bound=Hashable)
 

@@ -1,5 +1,6 @@
 """Texts to audio files."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -27,24 +28,18 @@ def load_voice(model: PathLike, precision: str) -> Synthesiser:
     return loaded
 
 
-def read_lines(file: PathLike) -> list[tuple[str, str]]:
+def spoken_lines(file: PathLike) -> list[tuple[str, str]]:
     """The lines that are not blank, each with its `file:line`."""
-    try:
-        lines = files.path(file).read_text(encoding="utf-8-sig").split("\n")
-    except UnicodeDecodeError as error:
-        raise InputError(
-            f"{file} is not UTF-8 text ({error.reason} at byte {error.start}); save it as UTF-8"
-        ) from error
-    if not (
-        found := [(line.strip(), f"{file}:{number}") for number, line in enumerate(lines, start=1) if line.strip()]
-    ):
+    lines = files.read_lines(files.path(file))
+    found = [(line.strip(), f"{file}:{number}") for number, line in enumerate(lines, start=1) if line.strip()]
+    if not found:
         raise InputError(f"{file} has no text")
     return found
 
 
 def line_jobs(file: PathLike, out: PathLike) -> list[Job]:
     """Names sort in the order of the lines, however many there are."""
-    lines = read_lines(file)
+    lines = spoken_lines(file)
     digits = max(4, len(str(len(lines))))
     return [
         Job(text, files.path(out) / f"{n:0{digits}}.wav", origin) for n, (text, origin) in enumerate(lines, start=1)
@@ -81,9 +76,7 @@ def _saved(sentences: Iterator[Speech], path: Path) -> dict[str, Any]:
     def noted() -> Iterator[Speech]:
         nonlocal seconds
         for speech in sentences:
-            silent.append(
-                Speech(speech.samples[:0].copy(), speech.rate, speech.stop_reason, speech.words, speech.unknown)
-            )
+            silent.append(dataclasses.replace(speech, samples=speech.samples[:0].copy(), codes=None))
             seconds += speech.seconds
             yield speech
 

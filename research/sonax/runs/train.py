@@ -1,7 +1,6 @@
 """`sonax.train`: starts a run, or resumes it."""
 
 import dataclasses
-import math
 from pathlib import Path
 
 from sonax import config as recipes
@@ -11,8 +10,6 @@ from sonax.checkpoints.tensors import save_tensors
 from sonax.corpus.store import INDEX, Prepared
 from sonax.errors import InputError
 from sonax.files import PathLike
-from sonax.layers.weights import shapes
-from sonax.progress import log
 from sonax.runs import folders, setup
 from sonax.runs.load import CHECKPOINTS, read_bundle
 from sonax.runs.prepare import prepare
@@ -20,7 +17,6 @@ from sonax.tasks import task_for
 from sonax.tasks.bundle import DESCRIPTION, WEIGHTS, Bundle
 from sonax.training import loop
 from sonax.training.config import HARMLESS, TrainConfig
-from sonax.training.job import Job
 
 _HARMLESS = ("sampling.", "decoding.", *(f"train.{name}" for name in HARMLESS))
 _OWN_DATA = "data"
@@ -66,20 +62,11 @@ def train(
                 bundle.describe(run)
                 if steps and steps[-1] < task.config.train.steps:
                     (run / WEIGHTS).unlink(missing_ok=True)  # the newest checkpoint holds the same
-        log.info(announce(job))
         weights = loop.train(job, task.config.train, mesh, run, run / CHECKPOINTS, watch)
         with hosts.together() as leading:
             if leading:
                 save_tensors(run / WEIGHTS, weights)
     return run
-
-
-def announce(job: Job) -> str:
-    parameters, plan = sum(math.prod(slot.shape) for slot in shapes(job.skeleton).values()), job.train.plan
-    return (
-        f"{parameters / 1e6:.1f}M parameters; {plan.steps_per_epoch} steps an epoch with {plan.padding_share:.1%} "
-        f"padding; {len(plan.shapes)} train and {len(job.dev.plan.shapes) if job.dev else 0} dev shapes to compile."
-    )
 
 
 def _row_multiple(bundle: Bundle, config: TrainConfig, shards: int) -> int:

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Self
 
 from sonax.errors import InputError
+from sonax.files import read_lines
 from sonax.text.config import TextConfig
 from sonax.text.tokenizer import Tokenizer
-from sonax.text.vocabulary import locate, read_lines, training_texts
+from sonax.text.vocabulary import locate, training_texts
 
 _FILE = "vocab.txt"
 _ENTRY = re.compile(r".|<\S+>|\[\S+\]")

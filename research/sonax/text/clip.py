@@ -10,10 +10,11 @@ import tokenizers
 from tokenizers import normalizers, pre_tokenizers
 
 from sonax.errors import InputError
+from sonax.files import read_lines
 from sonax.text.backend import JsonTokenizer
 from sonax.text.config import TextConfig
 from sonax.text.tokenizer import checked
-from sonax.text.vocabulary import locate, read_lines
+from sonax.text.vocabulary import locate
 
 _START, _END = "<|startoftext|>", "<|endoftext|>"
 _WORD_END = "</w>"

@@ -14,27 +14,8 @@ from sonax.text.romanise import NATIVE_SCRIPT, romanise
 from sonax.text.tokenizer import checked
 from sonax.text.vocabulary import locate, training_texts
 
-LANGUAGES = {
-    code: f"[{code}]"
-    for code in (
-        "en",
-        "de",
-        "fr",
-        "ru",
-        "es",
-        "it",
-        "pt",
-        "cs",
-        "pl",
-        "tr",
-        "nl",
-        "ar",
-        "ja",
-        "hu",
-        "ko",
-        "hi",
-    )
-} | {"zh": "[zh-cn]"}
+_CODES = ("en", "de", "fr", "ru", "es", "it", "pt", "cs", "pl", "tr", "nl", "ar", "ja", "hu", "ko", "hi")
+LANGUAGES = {code: f"[{code}]" for code in _CODES} | {"zh": "[zh-cn]"}
 STRUCTURE = (
     *("[start]", "[intro]", "[verse]", "[chorus]", "[bridge]", "[outro]"),
     *("[end]", "[inst]", "[solo]", "[hook]", "[pre-chorus]", "[break]"),

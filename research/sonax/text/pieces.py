@@ -11,10 +11,10 @@ from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
 from sonax.errors import InputError
-from sonax.files import PathLike
+from sonax.files import PathLike, read_lines
 from sonax.text.config import TextConfig
 from sonax.text.tokenizer import Tokenizer, checked, write_files
-from sonax.text.vocabulary import check_trained_size, locate, read_lines, training_texts
+from sonax.text.vocabulary import check_trained_size, locate, training_texts
 
 SPECIALS = ("<s>", "<pad>", "</s>", "<unk>")
 BOS, PAD, EOS, UNK = range(4)

@@ -28,14 +28,6 @@ def locate(vocab: str, *names: str, beside: str = "") -> Path:
     raise InputError(f"{vocab}: found no {' or '.join(names)}")
 
 
-def read_lines(path: Path) -> list[str]:
-    """The lines of a UTF-8 file. Only line endings, and empty lines at the end, are dropped."""
-    try:
-        return path.read_text(encoding="utf-8-sig").rstrip("\n").split("\n")
-    except (OSError, UnicodeDecodeError) as error:
-        raise InputError(f"{path}: cannot read it as UTF-8 text: {error}") from error
-
-
 def training_texts(texts: Iterable[str]) -> list[str]:
     """The texts that are not blank, of which there must be some."""
     if not (kept := [checked(text) for text in texts if text.strip()]):

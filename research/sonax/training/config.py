@@ -6,6 +6,8 @@ from typing import Literal
 
 from sonax.sharding import MeshConfig
 
+_POSITIVE = ("steps", "accumulate", "row_multiple", "log_every", "save_every", "max_skipped", "learning_rate", "clip")
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainConfig:
@@ -34,16 +36,7 @@ class TrainConfig:
     peak_tflops: float | None = None
 
     def __post_init__(self) -> None:
-        for name in (
-            "steps",
-            "accumulate",
-            "row_multiple",
-            "log_every",
-            "save_every",
-            "max_skipped",
-            "learning_rate",
-            "clip",
-        ):
+        for name in _POSITIVE:
             if getattr(self, name) <= 0:
                 raise ValueError(f"{name} must be positive, got {getattr(self, name)}")
         if self.keep < 2:

@@ -15,6 +15,7 @@ from jax.sharding import Mesh
 from sonax import hosts, progress, runtime, sharding
 from sonax.checkpoints.manager import Checkpoints
 from sonax.errors import InputError
+from sonax.layers.weights import parameter_count
 from sonax.training.config import TrainConfig
 from sonax.training.job import Batch, Feed, Job
 from sonax.training.meter import Meter, Profiler
@@ -36,6 +37,7 @@ def train(
     stepper = Stepper(job, config, mesh)
     checkpoints = Checkpoints(saves, config.keep)
     start, state = checkpoints.restore(stepper.abstract_state)
+    progress.log.info(_announcement(job, 0 if state else stepper.setup_programs))
     state = state or stepper.initial_state()
     if start:
         progress.log.info(f"Resuming at step {start}.")
@@ -81,6 +83,15 @@ def train(
                 raise Stopped(f"Stopped and saved at step {step}; run the same command to go on.")
             advance(note=f"loss {row['loss']:.3f}" if row else "")
     return sharding.to_host(final_weights(state))
+
+
+def _announcement(job: Job, setup: int) -> str:
+    plan, dev = job.train.plan, len(job.dev.plan.shapes) if job.dev else 0
+    return (
+        f"{parameter_count(job.skeleton) / 1e6:.1f}M parameters; {plan.steps_per_epoch} steps an epoch with "
+        f"{plan.padding_share:.1%} padding; {setup + len(plan.shapes) + dev} programs to compile: "
+        f"{setup} to set up, and {len(plan.shapes)} train and {dev} dev shapes."
+    )
 
 
 def _on_device(

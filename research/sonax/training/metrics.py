@@ -2,6 +2,7 @@
 
 import json
 import math
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,9 @@ class MetricsLog:
         self._path = run / FILE
         kept = [row for row in read_metrics(run) if row["step"] <= resumed_at]
         files.write_text(self._path, "".join(json.dumps(row) + "\n" for row in kept))
-        self._board = SummaryWriter(str(run / BOARD), purge_step=resumed_at + 1, flush_secs=10)
+        self._folder, self._scratch = run / BOARD, tempfile.TemporaryDirectory() if files.in_bucket(run) else None
+        events = self._scratch.name if self._scratch else str(self._folder)
+        self._board = SummaryWriter(events, purge_step=resumed_at + 1, flush_secs=10)
 
     def write(self, step: int, values: dict[str, float]) -> None:
         row = {name: value if math.isfinite(value) else None for name, value in values.items()}
@@ -34,6 +37,12 @@ class MetricsLog:
         for name, value in row.items():
             if value is not None:
                 self._board.add_scalar(name, value, step)
+        self._upload()
 
     def close(self) -> None:
         self._board.close()
+        self._upload()
+
+    def _upload(self) -> None:
+        for events in Path(self._scratch.name).iterdir() if self._scratch else ():
+            (self._folder / events.name).write_bytes(events.read_bytes())

@@ -33,6 +33,12 @@ class Stepper:
         self.update = jax.jit(self._update, donate_argnums=0, out_shardings=(self._shardings, everywhere))
         self.evaluate = jax.jit(self._evaluate, out_shardings=everywhere)
 
+    @property
+    def setup_programs(self) -> int:
+        """What `initial_state` compiles: itself, and one draw for each shape and sharding."""
+        slots = self.abstract_state["weights"] | self.abstract_state["frozen"]
+        return 1 + len({(slot.shape, slot.sharding) for name, slot in slots.items() if name not in self._job.given})
+
     def initial_state(self) -> State:
         placed = self._shardings["weights"] | self._shardings["frozen"]
         weights = initialise(self._job.skeleton, self._config.seed, self._job.given, placed)
@@ -48,9 +54,10 @@ class Stepper:
         """What the forward pass keeps for the backward one, before any fusion: an upper estimate."""
 
         def residuals(state: State, batch: Batch) -> Any:
-            return jax.vjp(lambda w: self._loss(w | state["frozen"], batch, jax.random.key(0)).total, state["weights"])[
-                1
-            ]
+            def total(weights: Weights) -> jax.Array:
+                return self._loss(weights | state["frozen"], batch, jax.random.key(0)).total
+
+            return jax.vjp(total, state["weights"])[1]
 
         weights = {slot.shape for slot in shapes(self._job.skeleton).values()}
         kept = jax.tree.leaves(jax.eval_shape(residuals, self.abstract_state, batch))

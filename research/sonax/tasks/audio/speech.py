@@ -63,7 +63,7 @@ class Style:
         """A row's random numbers depend on nothing but the seed, its text and its attempt."""
         seeds = ([self.seed, zlib.crc32(row.text.encode(errors="replace")), row.attempt] for row in rows)
         uniforms = [np.random.default_rng(seed).random((frames, codebooks), np.float32) for seed in seeds]
-        return jax.device_put(Draws(np.stack(uniforms), least_B))
+        return Draws(*jax.device_put((np.stack(uniforms), least_B)))
 
 
 class Request(NamedTuple):
