@@ -13,7 +13,7 @@ import re
 from concurrent import futures
 from pathlib import Path
 
-PARTS = ("machine", "commands", "voice", "codec", "whisper", "musicgen", "features", "tokenizing")
+PARTS = ("machine", "commands", "voice", "codec", "whisper", "musicgen", "training", "features", "tokenizing")
 PAGE = Path(__file__).parents[2] / "docs" / "benchmarks.md"
 HEADER = "| Part | Job | Unit | sonax | Fastest peer | Ratio | Notes |\n|---|---|---|---|---|---|---|\n"
 
