@@ -1,7 +1,10 @@
-# The starter voice: voice-small's Kathleen, taught further on eighteen more speakers.
+# The starter voice: voice-small with finer codes and a fourth layer, on nine hours.
 extends: voice-small
 data: {dev_share: 0.01}
+codec: {codebooks: 12}
 audio: {copies: 1, letters: 0.08}
-batching: {frames_per_batch: 1792, row_frames: 224}
-train: {steps: 2800, learning_rate: 2.0e-3, weight_decay: 0.1, save_every: 400}
-sampling: {speaker: synthetic-john, speed: 0.9}
+model: {vector_width: 96, decoder: {layers: 4}}
+loss: {codebook_decay: 0.75}
+batching: {frames_per_batch: 1920, row_frames: 240}
+train: {steps: 5000, weight_decay: 0.08, save_every: 500}
+sampling: {speaker: synthetic-john, speed: 1.0}

@@ -14,18 +14,20 @@ import numpy as np
 import soundfile
 import soxr
 from huggingface_hub import hf_hub_download
-from piper import PiperVoice
+from piper import PiperVoice, SynthesisConfig
 
 RATE = 24_000
+# Slower and steadier than Piper's defaults, which Whisper mishears about twice as often.
+CALM = SynthesisConfig(noise_scale=0.25, noise_w_scale=0.1, length_scale=1.3)
 
 
-def speak(voice_name, lines, folder, suffix):
+def speak(voice_name, lines, folder, suffix, manner=None):
     stem = f"en/en_US/{voice_name}/medium/en_US-{voice_name}-medium.onnx"
     hf_hub_download("rhasspy/piper-voices", f"{stem}.json")
     voice = PiperVoice.load(hf_hub_download("rhasspy/piper-voices", stem))
     (folder / "audio").mkdir(parents=True, exist_ok=True)
     for number, line in enumerate(lines, start=1):
-        chunks = list(voice.synthesize(line))
+        chunks = list(voice.synthesize(line, manner))
         samples = soxr.resample(np.concatenate([c.audio_float_array for c in chunks]), chunks[0].sample_rate, RATE)
         path = f"audio/{voice_name}-{number:04d}{suffix}"
         options = {"format": "OGG", "subtype": "OPUS", "compression_level": 0.85} if suffix == ".opus" else {}
@@ -49,13 +51,14 @@ def wordnet_lines(count):
         yield line[0].upper() + line[1:] + ("" if line.endswith("?") else ".")
 
 
-def main(kind, folder, count="2400"):
+def main(kind, folder, count="5400"):
     folder = Path(folder)
     if kind == "sample":
         rows = [*speak("ljspeech", (folder / "sentences.txt").read_text().splitlines(), folder, ".opus")]
     else:
         lines = list(wordnet_lines(int(count)))
-        rows = [*speak("ljspeech", lines[::2], folder, ".flac"), *speak("john", lines[1::2], folder, ".flac")]
+        shares = {"john": lines[len(lines) // 6 :], "ljspeech": lines[: len(lines) // 6]}
+        rows = [row for name, share in shares.items() for row in speak(name, share, folder, ".flac", CALM)]
     (folder / "manifest.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
