@@ -65,7 +65,8 @@ def sample(
     """
     size = logits_BV.shape[-1]
     top_BN, tokens_BN = jax.lax.top_k(logits_BV, min(top_k or size, size))
-    odds_BN = jnp.exp((top_BN - top_BN[:, :1]) / jnp.maximum(temperature, 1e-20))
+    # Slicing the best off instead would hide the top-k from XLA, which would then sort every row.
+    odds_BN = jnp.exp((top_BN - top_BN.max(-1, keepdims=True)) / jnp.maximum(temperature, 1e-20))
     through_BN = odds_BN.cumsum(-1)
     kept_B1 = jnp.where(through_BN - odds_BN < top_p * through_BN[:, -1:], through_BN, 0).max(-1, keepdims=True)
     rank_B1 = (through_BN < uniform_B[:, None] * kept_B1).sum(-1, keepdims=True)

@@ -16,7 +16,7 @@ from sonax.layers.weights import weight
 
 _THINNEST = 4
 
-# (logits_BV, codebook) to codes_B
+# (logits_BKV, the numbers of those codebooks) to codes_BK
 Pick = Callable[[jax.Array, jax.Array], jax.Array]
 
 
@@ -43,7 +43,7 @@ class DelayHead(nnx.Module):
 
     def sample(self, x_BD: jax.Array, pick: Pick) -> jax.Array:
         logits_BKV = self.logits(x_BD).reshape(len(x_BD), -1, self.size).astype(jnp.float32)
-        return jax.vmap(pick, (1, 0), 1)(logits_BKV, jnp.arange(logits_BKV.shape[1]))
+        return pick(logits_BKV, jnp.arange(logits_BKV.shape[1]))
 
 
 class CodeVectors(nnx.Module):
@@ -107,7 +107,8 @@ class DepthHead(nnx.Module):
 
         def next_code(earlier_BE: jax.Array, k: jax.Array) -> tuple[jax.Array, jax.Array]:
             query_BR = self._query(frame_BF, earlier_BE, k, Dropout())
-            codes_B = pick(query_BR.astype(jnp.float32) @ tables_KRV[k] + self.prior.get_value()[k], k)
+            logits_BV = query_BR.astype(jnp.float32) @ tables_KRV[k] + self.prior.get_value()[k]
+            codes_B = pick(logits_BV[:, None], k[None])[:, 0]
             return earlier_BE + self.vectors(codes_B, k), codes_B
 
         return jax.lax.scan(next_code, jnp.zeros((len(x_BD), self.vectors.width)), jnp.arange(len(tables_KRV)))[1].T

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 
 from sonax import config as recipes
+from sonax import lanes
 from sonax.audio.wave import Audio
 from sonax.codecs import Codec
 from sonax.decoding import drivers
@@ -33,6 +34,7 @@ MAX_SECONDS = 600
 _PAUSES = {"clause": 0.0, "sentence": 0.15, "paragraph": 0.5}  # seconds, on top of a sentence's own silences
 _WINDOW = 4  # batches of sentences that are sorted by length and held at a time
 _PROMPT_SECONDS = 30
+_LEAST_IN_A_LANE = 8
 
 
 class _Piece(NamedTuple):
@@ -152,9 +154,17 @@ class Synthesiser(abc.ABC):
         return Take(self._codes(row), bool(row.ended_B[0]), ticket.words)
 
     def _takes(self, requests: Sequence[Request], style: Style) -> dict[Request, Take]:
-        start, tail = functools.partial(self._start, style=style), max(self._steps(0), 1)
-        finished = drivers.completed(self._runner(style), start, requests, style.sampling.batch, tail)
-        return {ticket.request: self._take(ticket, row) for ticket, row in finished}
+        """A large batch is split between the lanes."""
+        count = max(1, min(lanes.count(), min(len(requests), style.sampling.batch) // _LEAST_IN_A_LANE))
+        size, run, tail = style.sampling.batch // count, self._runner(style), max(self._steps(0), 1)
+        style = dataclasses.replace(style, sampling=dataclasses.replace(style.sampling, batch=size))
+
+        def finish(share: Sequence[Request]) -> dict[Request, Take]:
+            finished = drivers.completed(run, functools.partial(self._start, style=style), share, size, tail)
+            return {ticket.request: self._take(ticket, row) for ticket, row in finished}
+
+        shares = lanes.side_by_side(finish, [requests[lane::count] for lane in range(count)])
+        return {request: take for share in shares for request, take in share.items()}
 
     def _bounds(self, tokens: int, style: Style) -> tuple[int, int]:
         """The fewest and most frames that a text may take, by the paces that the model was trained on."""

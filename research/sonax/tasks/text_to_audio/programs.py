@@ -85,9 +85,11 @@ def advance(
     def select(x_BD: jax.Array, state: loop.State) -> loop.State:
         uniforms_BK = loop.at_steps(draws.uniforms_BTK, state.steps_B)
 
-        def pick(logits_BV: jax.Array, k: jax.Array) -> jax.Array:
-            guided_BV = guide(logits_BV, rules.scales_G)
-            return jnp.repeat(sample(guided_BV, uniforms_BK[:, k], rules.temperatures_K[k], top_k, rules.top_p), copies)
+        def pick(logits_BKV: jax.Array, books_K: jax.Array) -> jax.Array:
+            guided_NV = guide(logits_BKV.reshape(len(logits_BKV), -1), rules.scales_G).reshape(-1, model.size)
+            temperatures_N1 = jnp.tile(rules.temperatures_K[books_K], len(uniforms_BK))[:, None]
+            codes_N = sample(guided_NV, uniforms_BK[:, books_K].ravel(), temperatures_N1, top_k, rules.top_p)
+            return jnp.repeat(codes_N.reshape(-1, len(books_K)), copies, axis=0)
 
         ends_B = jnp.zeros_like(state.ended_B)
         if model.end is not None:
