@@ -1,6 +1,6 @@
-"""What each sampling choice is worth to a voice, over two seeds.
+"""What each part of `voice-small` is worth, over two seeds of a short training.
 
-usage: ablations.py MODEL SENTENCES.txt
+usage: ablations.py PREPARED SENTENCES.txt WORK [STEPS]
 
 Whisper-base hears the first 96 sentences, six at a time, which is quicker than singly and gives other figures.
 """
@@ -14,22 +14,32 @@ import numpy as np
 import sonax
 from sonax.evaluation.metrics import basic
 
-CHANGES = [{"speed": 1.0} | change for change in ({}, {"speed": 0.85}, {"guidance": 1.0}, {"temperature": 0.6})]
+SEEDS = (0, 1)
+TRAINING = ("train.optimizer=adamw", "model.aligned=false", "model.head=delay")
+SAMPLING = ({}, {"speed": 1.0}, {"guidance": 1.0}, {"temperature": 0.6})
 
 
 def word_error(model, judge, lines, **options):
-    spoken = [np.pad(speech.samples, (0, 6000)) for speech in model.generate(lines, **options)]
+    spoken = [np.pad(speech.samples, (0, 6000)) for speech in model.generate(lines, attempts=1, **options)]
     groups = [slice(start, start + 6) for start in range(0, len(lines), 6)]
-    heard = judge.transcribe(
-        [sonax.Audio(np.concatenate(spoken[group]), model.codec.rate) for group in groups], language="en"
-    )
-    return round(
-        100 * jiwer.wer([basic(" ".join(lines[group])) for group in groups], [basic(h.text) for h in heard]), 1
-    )
+    joined = [sonax.Audio(np.concatenate(spoken[group]), model.codec.rate) for group in groups]
+    heard = [basic(result.text) for result in judge.transcribe(joined, language="en")]
+    return round(100 * jiwer.wer([basic(" ".join(lines[group])) for group in groups], heard), 1)
+
+
+def main(data, sentences, work, steps="400"):
+    judge, lines = sonax.load("openai/whisper-base"), Path(sentences).read_text().splitlines()[:96]
+
+    def trained(change, seed):
+        changes = [f"train.steps={steps}", f"train.seed={seed}", *filter(None, [change])]
+        return sonax.load(sonax.train("voice-small", data, Path(work, f"{change or 'recipe'}-{seed}"), changes))
+
+    models = [trained("", seed) for seed in SEEDS]
+    for options in SAMPLING:
+        print(options, [word_error(model, judge, lines, **options) for model in models], flush=True)
+    for change in TRAINING:
+        print(change, [word_error(trained(change, seed), judge, lines) for seed in SEEDS], flush=True)
 
 
 if __name__ == "__main__":
-    voice, whisper = sonax.load(sys.argv[1]), sonax.load("openai/whisper-base")
-    sentences = Path(sys.argv[2]).read_text().splitlines()[:96]
-    for changes in CHANGES:
-        print(changes, [word_error(voice, whisper, sentences, seed=seed, **changes) for seed in (0, 1)], flush=True)
+    main(*sys.argv[1:])

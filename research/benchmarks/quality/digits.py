@@ -60,8 +60,8 @@ def tags(work, train, dev):
         "song-small",
         work / "tagged" / "all.jsonl",
         work / "tags",
-        "audio.copies=1",
-        "train.steps=1300",
+        "audio.copies=4",
+        "train.steps=2800",
         "batching.frames_per_batch=768",
         "batching.row_frames=64",
     )

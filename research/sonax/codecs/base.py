@@ -46,7 +46,7 @@ class Codec(abc.ABC):
     @functools.cached_property
     def voice_unit_E(self) -> np.ndarray:
         """What `voice` divides by, so that its scale suits a model's input."""
-        return np.concatenate([np.full(book.shape[-1], np.median(abs(book[:, :16]))) for book in self.vectors])
+        return np.concatenate([np.full(book.shape[-1], np.median(abs(book[:, :16])) or 1) for book in self.vectors])
 
     def voice(self, codes_TK: np.ndarray) -> np.ndarray:
         """A clip's mean code vector, which mostly says who speaks and where."""
