@@ -76,13 +76,16 @@ def test_greedy_codes_are_those_that_the_training_pass_likes_best(tiny, models, 
 @pytest.mark.parametrize("name", ["voice", "song", "joint", "asr"])
 def test_a_batchs_loss_is_the_sum_of_its_examples_alone(tiny, name):
     bundle, data = sonax.load(tiny.run(name)).bundle, Prepared(tiny.data(name))
-    task, examples = task_for(bundle.recipe), data.split("train")[[0, 5]]
+    one_row = {} if name == "asr" else {"batching": {"row_frames": 512, "frames_per_batch": 1024}}
+    task, examples = task_for(bundle.recipe | one_row), data.split("train")[[0, 5]]
     loss = compiled(
         lambda network, batch: task.loss(network, batch, Dropout())[:2], task.skeleton(bundle), bundle.weights
     )
 
     def of(chosen):
-        (batch,) = task.feed(bundle, data, chosen, train=False, row_multiple=2).numpy(start=0, stop=1, host=0, hosts=1)
+        feed = task.feed(bundle, data, chosen, train=False, row_multiple=1 if one_row else 2)
+        (batch,) = feed.numpy(start=0, stop=1, host=0, hosts=1)
+        assert not one_row or batch["segments"].max() == len(chosen)
         return np.array(jax.device_get(loss(batch)))
 
     np.testing.assert_allclose(of(examples), of(examples[:1]) + of(examples[1:]), rtol=1e-5)
