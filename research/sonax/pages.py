@@ -28,6 +28,12 @@ def data_uri(media_type: str, content: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
+def figure_uri(figure: Any) -> str:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png")
+    return data_uri("image/png", buffer.getvalue())
+
+
 def spectrogram_uri(logs_TF: np.ndarray) -> str:
     """A picture of log features, with time running right and frequency up. Long ones are thinned."""
     from matplotlib import image

@@ -61,7 +61,6 @@ def tags(work, train, dev):
         work / "tagged" / "all.jsonl",
         work / "tags",
         "audio.copies=4",
-        "train.steps=2800",
         "batching.frames_per_batch=768",
         "batching.row_frames=64",
     )

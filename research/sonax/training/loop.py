@@ -89,7 +89,7 @@ def _announcement(job: Job, setup: int) -> str:
     plan, dev = job.train.plan, len(job.dev.plan.shapes) if job.dev else 0
     return (
         f"{parameter_count(job.skeleton) / 1e6:.1f}M parameters; {plan.steps_per_epoch} steps an epoch with "
-        f"{plan.padding_share:.1%} padding; {setup + len(plan.shapes) + dev} programs to compile: "
+        f"{plan.padding_share:.1%} padding; {setup + len(plan.shapes) + dev} programs left to compile: "
         f"{setup} to set up, and {len(plan.shapes)} train and {dev} dev shapes."
     )
 
