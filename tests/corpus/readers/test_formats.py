@@ -64,11 +64,18 @@ def test_ljspeech_tells_a_title_from_a_row_without_text(tmp_path):
 
 
 @pytest.mark.parametrize("delimiter", "|\t;")
-@pytest.mark.parametrize("order", ["irn", "rni", "nri", "ni", "isn", "ins", "dsni"])
+@pytest.mark.parametrize("order", ["irn", "rni", "nri", "ni", "isn", "ins", "dsni", "irnx", "inx"])
 def test_headerless_columns_in_any_order(tmp_path, order, delimiter):
     rows = [
-        {"i": "a", "r": "It cost 12 pounds in all.", "n": "It cost twelve pounds in all.", "s": "ann", "d": "1.5"},
-        {"i": "b", "r": "Nothing more was said.", "n": "Nothing more was said.", "s": "bo", "d": "2"},
+        {
+            "i": "a",
+            "r": "It cost 12 pounds in all.",
+            "n": "It cost twelve pounds in all.",
+            "s": "ann",
+            "d": "1.5",
+            "x": "ok",
+        },
+        {"i": "b", "r": "Nothing more was said.", "n": "Nothing more was said.", "s": "bo", "d": "2", "x": ""},
     ]
     text = "".join(delimiter.join(row[column] for column in order) + "\n" for row in rows)
     write(tmp_path, {"metadata.csv": text, "wavs/a.wav": "", "wavs/b.wav": ""})

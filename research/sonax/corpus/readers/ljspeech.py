@@ -73,8 +73,8 @@ def _headerless(path: Path, audio: dict[str, str]) -> table.Layout:
     quoted = delimiter in ",;" or any(cell.startswith('"') for cell in rows[0][place : place + 1])
     usual = [row for row in rows if len(row) == width]
     columns = {"id": place} | _other_columns(usual, place)
-    if columns == {"id": 0, "text": 1} and width == 2:  # some rows may have a normalized text too
-        columns["normalized"], width = 2, 3
+    if columns == {"id": 0, "text": 1} and not any("".join(row[2:]).strip() for row in usual):
+        columns["normalized"], width = 2, max(width, 3)  # later rows may have one
     return table.Layout(delimiter, columns, width, quoted, titles)
 
 
@@ -91,9 +91,7 @@ def _other_columns(rows: list[list[str]], id_place: int) -> dict[str, int]:
     digits = [sum(map(str.isdigit, "".join(cells[place]))) for place in texts]
     if digits[0] < digits[-1] and sizes[texts[0]] > sizes[texts[-1]]:
         texts.reverse()
-    speakers = [place for place in cells if place not in texts and sizes[place] and not _are_times(cells[place])]
-    return dict(zip(("text", "normalized"), texts, strict=False)) | dict(zip(["speaker"], speakers, strict=False))
-
-
-def _are_times(cells: list[str]) -> bool:
-    return any(re.fullmatch(r"\d*[.,]\d+", cell) for cell in cells)
+    if len(texts) == 2:
+        return {"text": texts[0], "normalized": texts[1]}
+    names = [place for place in cells if place not in texts and all(re.fullmatch(r"[\w-]+", c) for c in cells[place])]
+    return {"text": texts[0]} | ({"speaker": names[0]} if names else {})
