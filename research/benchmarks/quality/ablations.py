@@ -15,7 +15,7 @@ import sonax
 from sonax.evaluation.metrics import basic
 
 SEEDS = (0, 1)
-TRAINING = ("train.optimizer=adamw", "model.aligned=false", "model.head=delay")
+TRAINING = ("train.optimizer=adamw", "model.aligned=false")
 SAMPLING = ({}, {"speed": 1.0}, {"guidance": 1.0}, {"temperature": 0.6})
 
 
@@ -27,7 +27,7 @@ def word_error(model, judge, lines, **options):
     return round(100 * jiwer.wer([basic(" ".join(lines[group])) for group in groups], heard), 1)
 
 
-def main(data, sentences, work, steps="400"):
+def main(data, sentences, work, steps="300"):
     judge, lines = sonax.load("openai/whisper-base"), Path(sentences).read_text().splitlines()[:96]
 
     def trained(change, seed):
