@@ -110,13 +110,12 @@ def extract(config: FeatureConfig, clips: Sequence[np.ndarray], dtype: type = np
     Channels are averaged. A clip too short for one frame is an error.
     Clips are cut into blocks of a few fixed sizes, so no length causes a compilation.
     """
-    signals = [config.signal(_samples(config, clip)) for clip in clips]
-    counts = [(len(signal) - config.window) // config.stride + 1 for signal in signals]
+    clips = [_samples(config, clip) for clip in clips]
     unscaled = np.float32 if config.kind == "logmel" else dtype
-    logs: list[np.ndarray] = [np.empty((count, config.width), unscaled) for count in counts]
+    logs: list[np.ndarray] = [np.empty((config.frames(len(clip)), config.width), unscaled) for clip in clips]
     blocks = [
         (signal[start * config.stride :], logs_TF[start : start + size], size)
-        for signal, logs_TF in zip(signals, logs, strict=True)
+        for signal, logs_TF in zip(map(config.signal, clips), logs, strict=True)
         for start, size in _blocks(len(logs_TF))
     ]
 

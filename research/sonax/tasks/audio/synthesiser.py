@@ -150,13 +150,18 @@ class Synthesiser(abc.ABC):
     def _codes(self, row: State) -> np.ndarray:
         """The whole frames in a state of one row."""
 
+    @property
+    def _tail(self) -> int:
+        """Steps past a row's length: those that flush its delays, or else the one that ends it."""
+        return max(self._steps(0), 1)
+
     def _take(self, ticket: Ticket, row: State) -> Take:
         return Take(self._codes(row), bool(row.ended_B[0]), ticket.words)
 
     def _takes(self, requests: Sequence[Request], style: Style) -> dict[Request, Take]:
         """A large batch is split between the lanes."""
         count = max(1, min(lanes.count(), min(len(requests), style.sampling.batch) // _LEAST_IN_A_LANE))
-        size, run, tail = style.sampling.batch // count, self._runner(style), max(self._steps(0), 1)
+        size, run, tail = style.sampling.batch // count, self._runner(style), self._tail
         style = dataclasses.replace(style, sampling=dataclasses.replace(style.sampling, batch=size))
 
         def finish(share: Sequence[Request]) -> dict[Request, Take]:
@@ -215,7 +220,7 @@ class Synthesiser(abc.ABC):
         """A short first chunk, to be heard soon, then longer ones, which cost less. `takes` gets the last take."""
         short, long = (math.ceil(seconds * self.frame_rate) for seconds in (0.32, 1.28))
         batch, marks, done = self._start([request], style), map(self._steps, itertools.count(short, long)), 0
-        for row in drivers.stages(self._runner(style), batch, marks, max(self._steps(0), 1)):
+        for row in drivers.stages(self._runner(style), batch, marks, self._tail):
             takes[:] = [self._take(batch.tickets[0], row)]
             yield takes[0].codes_TK[done:]
             done = len(takes[0].codes_TK)
