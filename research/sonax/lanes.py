@@ -1,12 +1,13 @@
-"""Runs compiled programs side by side.
+"""Cuts work into blocks, and runs compiled programs on them side by side.
 
 One XLA program keeps a CPU's cores busy only inside its large products. Several at once fill the gaps.
 """
 
 import functools
+import heapq
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -38,11 +39,25 @@ def side_by_side(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     return list((map if alone else _pool().map)(function, items))
 
 
-def dealt(sizes: Sequence[int]) -> list[list[int]]:
-    """The numbers of the items in each lane that gets any. The next largest goes to the emptiest."""
-    hands: list[list[int]] = [[] for _ in range(count())]
-    loads = [0] * count()
+def dealt(sizes: Sequence[int], each: int = 1) -> list[list[int]]:
+    """The numbers of the items, in up to `each` hands for each lane. The next largest goes to the emptiest."""
+    hands: list[list[int]] = [[] for _ in range(each * count())]
+    loads = [(0, hand) for hand in range(len(hands))]
     for number in sorted(range(len(sizes)), key=lambda number: -sizes[number]):
-        hands[lane := loads.index(min(loads))].append(number)
-        loads[lane] += sizes[number]
+        load, hand = loads[0]
+        hands[hand].append(number)
+        heapq.heapreplace(loads, (load + sizes[number], hand))
     return [hand for hand in hands if hand]
+
+
+def blocks(length: int, sizes: Sequence[int]) -> Iterator[tuple[int, int]]:
+    """(start, size) of blocks that cover a length: each the largest of the rising `sizes` that is three quarters full.
+
+    >>> list(blocks(29, (4, 16)))
+    [(0, 16), (16, 16)]
+    """
+    start = 0
+    while start < length:
+        size = max((size for size in sizes if length - start >= 0.75 * size), default=sizes[0])
+        yield start, size
+        start += size

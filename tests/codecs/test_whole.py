@@ -64,3 +64,25 @@ def test_encodec_encodes_as_transformers_does(golden, folder, name):
     np.testing.assert_array_equal(
         sonax.load_codec(golden / folder).encode(expected[name], 8000), expected[f"{name}_codes"]
     )
+
+
+@pytest.mark.parametrize("folder", ["musicgen1", "musicgen2"])
+def test_the_margin_of_a_window_hides_its_edges(golden, folder):
+    codec = sonax.load_codec(golden / folder)
+    model, rng = codec._model, np.random.default_rng(0)
+    samples = rng.normal(size=600 * codec.hop + 1).astype(np.float32)
+    for stage, clip, seanet, steps in (
+        (MirrorCodec.downsample, samples, model.encoder, (codec.hop, 1)),
+        (MirrorCodec.upsample, rng.normal(size=(601, 16)).astype(np.float32), model.decoder, (1, codec.hop)),
+    ):
+        row = np.pad(clip, [(0, -len(clip) % steps[0])] + [(0, 0)] * (clip.ndim - 1))[None]
+        at_once = codec._program(stage)(row, np.array([len(clip)]))[0]
+        np.testing.assert_allclose(codec._in_windows(stage, [clip], seanet, steps)[0], at_once, atol=1e-5)
+
+
+def test_no_clips_and_empty_ones_are_no_error(original):
+    codec, _ = original
+    assert codec.encode([], 24_000) == codec.decode([]) == []
+    assert codec.decode(np.zeros((0, 1), int)).samples.shape == (0,)
+    with pytest.raises(sonax.InputError, match="at most 300 s"):
+        codec.decode(np.zeros((round(301 * codec.frame_rate), 1), int))

@@ -8,7 +8,7 @@ tf.data share one definition.
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import jax
@@ -116,7 +116,7 @@ def extract(config: FeatureConfig, clips: Sequence[np.ndarray], dtype: type = np
     blocks = [
         (signal[start * config.stride :], logs_TF[start : start + size], size)
         for signal, logs_TF in zip(map(config.signal, clips), logs, strict=True)
-        for start, size in _blocks(len(logs_TF))
+        for start, size in lanes.blocks(len(logs_TF), _BLOCK_FRAMES)
     ]
 
     def fill(numbers: list[int]) -> None:
@@ -167,15 +167,6 @@ def _samples(config: FeatureConfig, clip: np.ndarray) -> np.ndarray:
             f"the window is {config.window} samples at {config.rate} Hz"
         )
     return samples
-
-
-def _blocks(frames: int) -> Iterator[tuple[int, int]]:
-    """(start, size) of blocks that cover the frames: each the largest that is three quarters full."""
-    start = 0
-    while start < frames:
-        size = max((n for n in _BLOCK_FRAMES if frames - start >= 0.75 * n), default=_BLOCK_FRAMES[0])
-        yield start, size
-        start += size
 
 
 @functools.partial(jax.jit, static_argnums=(0, 2))

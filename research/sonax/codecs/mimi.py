@@ -5,7 +5,6 @@ is the same code fed more slowly.
 """
 
 import functools
-import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -15,6 +14,7 @@ import numpy as np
 from sonax import lanes
 from sonax.audio.wave import Audio
 from sonax.codecs.base import Codec, chosen_codebooks
+from sonax.codecs.layouts import on_tapes
 from sonax.layers.positions import Span
 from sonax.layers.weights import compiled
 from sonax.models import mimi
@@ -84,32 +84,19 @@ class _Deck:
         """Maps clips of (frames, anything) to clips of (frames, width)."""
         if not any(map(len, clips)):
             return [np.zeros((0, width), dtype) for _ in clips]
-        hands = lanes.dealt([len(clip) + self._gap for clip in clips])
-        tapes = lanes.side_by_side(self._run_tape, [[clips[number] for number in hand] for hand in hands])
-        played = dict(zip(itertools.chain(*hands), itertools.chain(*tapes), strict=True))
-        return [played[number] for number in range(len(clips))]
+        return on_tapes(self._play_whole, clips, gap=self._gap)
 
-    def _run_tape(self, clips: list[np.ndarray]) -> list[np.ndarray]:
-        starts = np.cumsum([0] + [len(clip) + self._gap for clip in clips])
-        tape = np.zeros((max(starts[-1] - self._gap, 1), clips[0].shape[1]), clips[0].dtype)
-        segments_F, positions_F = np.zeros((2, len(tape)), np.int32)
-        places = [slice(start, start + len(clip)) for start, clip in zip(starts, clips, strict=False)]
-        for number, (place, clip) in enumerate(zip(places, clips, strict=True), start=1):
-            tape[place], segments_F[place], positions_F[place] = clip, number, np.arange(len(clip))
-        played = np.concatenate(self.play(tape, segments_F, positions_F, self.start())[0])
-        return [played[place] for place in places]
+    def _play_whole(self, tape: np.ndarray, segments_F: np.ndarray, positions_F: np.ndarray) -> np.ndarray:
+        return np.concatenate(self.play(tape, segments_F, positions_F, self.start())[0])
 
     def play(
         self, tape: np.ndarray, segments_F: np.ndarray, positions_F: np.ndarray, state: mimi.State
     ) -> tuple[list[np.ndarray], mimi.State]:
         outputs: list[Any] = []
-        done = 0
-        while (left := len(tape) - done) > 0:
-            size = max((size for size in self.sizes if left > 0.75 * size), default=self.sizes[0])
-            chunk, *span = (_cut(part, done, size) for part in (tape, segments_F, positions_F))
+        for start, size in lanes.blocks(len(tape), self.sizes):
+            chunk, *span = (_cut(part, start, size) for part in (tape, segments_F, positions_F))
             output, state = self._step(chunk, Span(*(part[None] for part in span)), state)
             outputs.append(output)
-            done += size
             if len(outputs) > 1:  # Run one chunk ahead of the device, and no further.
                 outputs[-2] = np.asarray(outputs[-2])
         return [np.asarray(output) for output in outputs], state

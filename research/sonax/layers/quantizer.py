@@ -14,13 +14,17 @@ class Quantizer(nnx.Module):
         self.vectors = weight(codebooks, size, width, std=1.0)
 
     def encode(self, x_BTD: jax.Array) -> jax.Array:
-        def nearest(left_ND: jax.Array, book_VD: jax.Array) -> tuple[jax.Array, jax.Array]:
-            products_NV = jnp.matmul(left_ND, book_VD.T, precision="highest")
-            codes_N = jnp.argmax(products_NV - 0.5 * (book_VD * book_VD).sum(-1), axis=-1)
-            return left_ND - book_VD[codes_N], codes_N
-
         _, codes_KN = jax.lax.scan(nearest, x_BTD.reshape(-1, x_BTD.shape[-1]), self.vectors.get_value())
         return codes_KN.T.reshape(*x_BTD.shape[:-1], -1)
 
     def decode(self, codes_BTK: jax.Array) -> jax.Array:
         return self.vectors.get_value()[jnp.arange(codes_BTK.shape[-1]), codes_BTK].sum(-2)
+
+
+def nearest(left_ND: jax.Array, book_VD: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """What is left of each row after its nearest code, and that code."""
+    products_NV = jnp.matmul(left_ND, book_VD.T, precision="highest")
+    scores_NV, numbers_V = products_NV - 0.5 * (book_VD * book_VD).sum(-1), jnp.arange(len(book_VD), dtype=jnp.float32)
+    # An argmax, from plain reductions, which a CPU takes many times faster.
+    codes_N = jnp.where(scores_NV < scores_NV.max(-1, keepdims=True), jnp.inf, numbers_V).min(-1).astype(jnp.int32)
+    return left_ND - book_VD[codes_N], codes_N

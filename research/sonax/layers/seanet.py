@@ -54,7 +54,10 @@ class Seanet(nnx.Module):
                 channels = config.filters << depth
                 layers += [*residuals(channels), Step(Conv(channels, 2 * channels, 2 * ratio, stride=ratio))]
             layers += [*lstm, Step(Conv(deepest, config.width, config.last_kernel))]
-        self.layers = nnx.List(layers)
+        self.layers, self.decoder = nnx.List(layers), decoder
+        outer = 1 + len(lstm)  # the layers at the frame rate
+        self.framewise: slice = slice(outer) if decoder else slice(-outer, None)
+        self.resampling: slice = slice(outer, None) if decoder else slice(-outer)
 
     def __call__(self, x_BTC: jax.Array, edges: Edges, part: slice = slice(None)) -> jax.Array:
         for layer in list(self.layers)[part]:
@@ -63,8 +66,21 @@ class Seanet(nnx.Module):
 
     def context_values(self, part: slice) -> int:
         """How many values of earlier input the convolutions of these layers read."""
-        modules = (module for layer in list(self.layers)[part] for _, module in nnx.iter_modules(layer))
-        return sum(conv.context * conv.inputs for conv in modules if isinstance(conv, Conv))
+        return sum(conv.context * conv.inputs for layer in list(self.layers)[part] for conv in _convolutions(layer))
+
+    def reach(self, causal: bool) -> int:
+        """How many frames to either side the resampling layers can see."""
+        frames, steps = 0.0, 1  # in a frame, going outward from the frame rate
+        for layer in list(self.layers)[self.resampling][:: 1 if self.decoder else -1]:
+            for conv in _convolutions(layer):
+                steps *= conv.stride
+                frames += (conv.context if causal else math.ceil(conv.context / 2)) / steps
+            steps *= layer.stride if isinstance(layer, Upsample) else 1
+        return math.ceil(frames)
+
+
+def _convolutions(layer: nnx.Module) -> list[Conv]:
+    return [module for _, module in nnx.iter_modules(layer) if isinstance(module, Conv)]
 
 
 class Step(nnx.Module):
@@ -123,8 +139,9 @@ def _recur(gates_TBF: jax.Array, kernel: jax.Array) -> jax.Array:
     def step(state: State, gates_BF: jax.Array) -> tuple[State, jax.Array]:
         hidden, cell = state
         i, f, g, o = jnp.split(gates_BF + hidden @ kernel, 4, axis=-1)
-        cell = jax.nn.sigmoid(f) * cell + jax.nn.sigmoid(i) * jnp.tanh(g)
-        hidden = jax.nn.sigmoid(o) * jnp.tanh(cell)
+        i, f, o = (0.5 + 0.5 * jnp.tanh(0.5 * gate) for gate in (i, f, o))  # a sigmoid, but faster on CPU
+        cell = f * cell + i * jnp.tanh(g)
+        hidden = o * jnp.tanh(cell)
         return (hidden, cell), hidden
 
     zeros = jnp.zeros((gates_TBF.shape[1], len(kernel)))

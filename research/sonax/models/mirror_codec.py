@@ -22,17 +22,31 @@ class MirrorCodecConfig:
 
 
 class MirrorCodec(nnx.Module):
+    """Encoding is `downsample`, then `quantise`. Decoding is `vocode`, or else `dequantise`, then `upsample`.
+
+    They are apart because the resampling stages are local, and the others need a whole clip.
+    """
+
     def __init__(self, config: MirrorCodecConfig):
         self.causal = config.causal
         self.encoder = Seanet(config.seanet, decoder=False)
         self.quantizer = Quantizer(config.codebooks, config.codebook_size, config.seanet.width)
         self.decoder = Vocos(config.vocos) if config.vocos else Seanet(config.seanet, decoder=True)
 
-    def encode(self, samples_BS: jax.Array, lengths_B: jax.Array) -> jax.Array:
-        return self.quantizer.encode(self.encoder(samples_BS[..., None], Mirror(lengths_B, self.causal)))
+    def downsample(self, samples_BS: jax.Array, lengths_B: jax.Array) -> jax.Array:
+        return self.encoder(samples_BS[..., None], Mirror(lengths_B, self.causal), self.encoder.resampling)
 
-    def decode(self, codes_BTK: jax.Array, frames_B: jax.Array) -> jax.Array:
-        latent_BTD = self.quantizer.decode(codes_BTK)
-        if isinstance(self.decoder, Vocos):
-            return self.decoder(latent_BTD, frames_B)
-        return self.decoder(latent_BTD, Mirror(frames_B, self.causal))[..., 0]
+    def quantise(self, x_BTC: jax.Array, frames_B: jax.Array) -> jax.Array:
+        return self.quantizer.encode(self.encoder(x_BTC, Mirror(frames_B, self.causal), self.encoder.framewise))
+
+    def dequantise(self, codes_BTK: jax.Array, frames_B: jax.Array) -> jax.Array:
+        assert isinstance(self.decoder, Seanet)
+        return self.decoder(self.quantizer.decode(codes_BTK), Mirror(frames_B, self.causal), self.decoder.framewise)
+
+    def upsample(self, x_BTC: jax.Array, frames_B: jax.Array) -> jax.Array:
+        assert isinstance(self.decoder, Seanet)
+        return self.decoder(x_BTC, Mirror(frames_B, self.causal), self.decoder.resampling)[..., 0]
+
+    def vocode(self, codes_BTK: jax.Array, segments_BT: jax.Array) -> jax.Array:
+        assert isinstance(self.decoder, Vocos)
+        return self.decoder(self.quantizer.decode(codes_BTK), segments_BT)

@@ -5,14 +5,16 @@ import functools
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 
 from sonax.layers.attention import View, attend
 from sonax.layers.basic import Linear, Norm, gelu
-from sonax.layers.convolution import Conv, Depthwise
+from sonax.layers.convolution import Conv, Depthwise, WinogradConv
 from sonax.layers.positions import Span
 from sonax.layers.weights import weight
 
+GAP = 3  # the dead frames that keep two clips of a row apart
 _OVERLAP = 4  # hops in one Fourier frame
 _GROUPS = 32
 _EPS = 1e-6
@@ -29,7 +31,7 @@ class VocosConfig:
 
 
 class Vocos(nnx.Module):
-    """Every layer ignores padding, so a padded row equals that clip alone."""
+    """Gives (batch, frames, hop) samples. No layer crosses segments, so a clip in a row equals that clip alone."""
 
     def __init__(self, config: VocosConfig):
         width = config.width
@@ -41,15 +43,14 @@ class Vocos(nnx.Module):
         self.final_norm = Norm(width, eps=_EPS)
         self.spectrum = Linear(width, _OVERLAP * config.hop + 2, bias=True)
 
-    def __call__(self, latent_BTD: jax.Array, frames_B: jax.Array) -> jax.Array:
-        span = Span.padded(frames_B, latent_BTD.shape[1])
-        real_BT = span.segments_BT > 0
+    def __call__(self, latent_BTD: jax.Array, segments_BT: jax.Array) -> jax.Array:
+        real_BT = segments_BT > 0
         x_BTD = self.embed.centred(latent_BTD, real_BT)
         for layer in self.context:
-            x_BTD += layer(x_BTD, span)
-        x_BTD = self.norm(self.context_norm(x_BTD, real_BT))
+            x_BTD += layer(x_BTD, segments_BT)
+        x_BTD = self.norm(self.context_norm(x_BTD, segments_BT))
         for block in self.blocks:
-            x_BTD += block(x_BTD, span)
+            x_BTD += block(x_BTD, segments_BT)
         log_magnitudes_BTF, phases_BTF = jnp.split(self.spectrum(self.final_norm(x_BTD)), 2, axis=-1)
         return _inverse_stft(log_magnitudes_BTF, phases_BTF, real_BT)
 
@@ -60,26 +61,32 @@ def _inverse_stft(log_magnitudes_BTF: jax.Array, phases_BTF: jax.Array, real_BT:
         jax.lax.complex(magnitudes_BTF * jnp.cos(phases_BTF), magnitudes_BTF * jnp.sin(phases_BTF))
     )
     batch, steps, size = frames_BTW.shape
-    hop, window_BTW = size // _OVERLAP, jnp.hanning(size + 1)[:-1] * real_BT[..., None]
+    hop, window_BTW = size // _OVERLAP, jnp.where(real_BT[..., None], np.hanning(size + 1)[:-1], 0)
 
     def overlap_add(x_BTW: jax.Array) -> jax.Array:
         parts = jnp.split(x_BTW, _OVERLAP, axis=-1)
         shifted = (jnp.pad(part, ((0, 0), (i, _OVERLAP - 1 - i), (0, 0))) for i, part in enumerate(parts))
         return functools.reduce(jnp.add, shifted).reshape(batch, -1)[:, (size - hop) // 2 :][:, : steps * hop]
 
-    return overlap_add(frames_BTW * window_BTW) / jnp.maximum(overlap_add(window_BTW**2), 1e-11)
+    samples_BS = overlap_add(frames_BTW * window_BTW) / jnp.maximum(overlap_add(window_BTW**2), 1e-11)
+    return samples_BS.reshape(batch, steps, hop)
 
 
 class GroupNorm(nnx.Module):
     def __init__(self, width: int):
         self.scale, self.bias = weight(width, mean=1.0), weight(width)
 
-    def __call__(self, x_BTD: jax.Array, real_BT: jax.Array) -> jax.Array:
-        shares_B1T = (real_BT / real_BT.sum(1, keepdims=True))[:, None]
+    def __call__(self, x_BTD: jax.Array, segments_BT: jax.Array) -> jax.Array:
+        batch, steps, width = x_BTD.shape
+        shares_DG = np.eye(_GROUPS, dtype=np.float32).repeat(width // _GROUPS, axis=0) * _GROUPS / width
+
+        def own_sum(values_TG: jax.Array, segments_T: jax.Array) -> jax.Array:
+            return jax.ops.segment_sum(values_TG, segments_T, steps + 1)[segments_T]
 
         def group_mean(values_BTD: jax.Array) -> jax.Array:
-            grouped = jnp.matmul(shares_B1T, values_BTD, precision="highest").reshape(len(x_BTD), 1, _GROUPS, -1)
-            return grouped.mean(-1).repeat(grouped.shape[-1], axis=-1)
+            means_BTG = jnp.matmul(values_BTD, shares_DG, precision="highest")
+            sums_BTG, counts_BT1 = (jax.vmap(own_sum)(x, segments_BT) for x in (means_BTG, jnp.ones((batch, steps, 1))))
+            return (sums_BTG / counts_BT1).repeat(width // _GROUPS, axis=-1)
 
         x_BTD -= group_mean(x_BTD)
         return x_BTD * jax.lax.rsqrt(group_mean(x_BTD**2) + _EPS) * self.scale.get_value() + self.bias.get_value()
@@ -88,11 +95,11 @@ class GroupNorm(nnx.Module):
 class Resnet(nnx.Module):
     def __init__(self, width: int):
         self.norms = nnx.List([GroupNorm(width), GroupNorm(width)])
-        self.convs = nnx.List([Conv(width, width, 3), Conv(width, width, 3)])
+        self.convs = nnx.List([WinogradConv(width, width), WinogradConv(width, width)])
 
-    def __call__(self, x_BTD: jax.Array, span: Span) -> jax.Array:
+    def __call__(self, x_BTD: jax.Array, segments_BT: jax.Array) -> jax.Array:
         for norm, conv in zip(self.norms, self.convs, strict=True):
-            x_BTD = conv.centred(jax.nn.silu(norm(x_BTD, span.segments_BT > 0)), span.segments_BT > 0)
+            x_BTD = conv(jax.nn.silu(norm(x_BTD, segments_BT)), segments_BT > 0)
         return x_BTD
 
 
@@ -104,8 +111,9 @@ class Attention(nnx.Module):
         self.qkv = Linear(width, 3 * width, bias=True)
         self.out = Linear(width, width, bias=True)
 
-    def __call__(self, x_BTD: jax.Array, span: Span) -> jax.Array:
-        q, k, v = jnp.split(self.qkv(self.norm(x_BTD, span.segments_BT > 0))[:, None], 3, axis=-1)
+    def __call__(self, x_BTD: jax.Array, segments_BT: jax.Array) -> jax.Array:
+        q, k, v = jnp.split(self.qkv(self.norm(x_BTD, segments_BT))[:, None], 3, axis=-1)
+        span = Span(segments_BT, segments_BT)
         return self.out(attend(q * q.shape[-1] ** -0.5, k, v, View(span, span))[:, 0])
 
 
@@ -117,5 +125,5 @@ class ConvNext(nnx.Module):
         self.down = Linear(hidden, width, bias=True)
         self.gain = weight(width, mean=1.0)
 
-    def __call__(self, x_BTD: jax.Array, span: Span) -> jax.Array:
-        return self.gain.get_value() * self.down(gelu(self.up(self.norm(self.depthwise(x_BTD, span.segments_BT)))))
+    def __call__(self, x_BTD: jax.Array, segments_BT: jax.Array) -> jax.Array:
+        return self.gain.get_value() * self.down(gelu(self.up(self.norm(self.depthwise(x_BTD, segments_BT)))))

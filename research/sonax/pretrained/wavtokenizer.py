@@ -9,6 +9,7 @@ import numpy as np
 import yaml
 
 from sonax.errors import InputError
+from sonax.layers.convolution import WinogradConv
 from sonax.layers.weights import Weights
 from sonax.models.mirror_codec import MirrorCodec, MirrorCodecConfig
 from sonax.models.vocos import Attention, Vocos, VocosConfig
@@ -97,7 +98,7 @@ def load(skeleton: MirrorCodec, stored: Mapping[str, np.ndarray]) -> Weights:
             names |= maps.fused(f"{here}.qkv", [f"{there}.{part}" for part in "qkv"], heads=1)
         for i in () if isinstance(layer, Attention) else (0, 1):
             names |= maps.norm(f"{here}.norms.{i}", f"{there}.norm{i + 1}")
-            names |= maps.conv(f"{here}.convs.{i}", f"{there}.conv{i + 1}")
+            names |= _winograd(f"{here}.convs.{i}", f"{there}.conv{i + 1}")
     for number in range(len(skeleton.decoder.blocks)):
         here, there = f"decoder.blocks.{number}", f"backbone.convnext.{number}"
         names |= (
@@ -114,6 +115,11 @@ def _renamed(name: str) -> str:
     for original, renamed in _RENAMES.items():
         name = name.replace(original, renamed)
     return name
+
+
+def _winograd(ours: str, theirs: str) -> Names:
+    kernel = Source((f"{theirs}.weight",), lambda weight: WinogradConv.transformed(weight.T))
+    return maps.conv(ours, theirs) | {f"{ours}.kernel": kernel}
 
 
 def _adaptive_norm(ours: str, theirs: str) -> Names:

@@ -1,0 +1,16 @@
+import numpy as np
+import pytest
+
+from sonax.layers.convolution import WinogradConv
+from sonax.layers.weights import assemble
+
+
+@pytest.mark.parametrize("steps", [1, 4, 11])
+def test_winograd_equals_the_sum_over_three_taps(steps):
+    rng = np.random.default_rng(steps)
+    x_BTC, kernel_3IO, bias = (rng.normal(size=shape).astype(np.float32) for shape in ((2, steps, 5), (3, 5, 7), 7))
+    real_BT = np.arange(steps) < np.array([[steps], [steps // 2]])
+    wide_BTC = np.pad(x_BTC * real_BT[..., None], ((0, 0), (1, 1), (0, 0)))
+    wanted = sum(wide_BTC[:, tap : tap + steps] @ kernel_3IO[tap] for tap in range(3)) + bias
+    conv = assemble(WinogradConv(5, 7), {"kernel": WinogradConv.transformed(kernel_3IO), "bias": bias})
+    np.testing.assert_allclose(conv(x_BTC, real_BT), wanted, atol=2e-5)
