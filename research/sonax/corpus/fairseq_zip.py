@@ -4,7 +4,6 @@ import hashlib
 import io
 import re
 import struct
-import tokenize
 import zipfile
 from pathlib import Path
 from typing import IO
@@ -13,6 +12,7 @@ import numpy as np
 import soundfile
 
 from sonax.audio.io import naming
+from sonax.corpus.load import read_npy
 from sonax.errors import InputError
 from sonax.files import PathLike
 
@@ -76,9 +76,9 @@ def manifest(path: PathLike, root: Path = Path()) -> dict[str, tuple[str, int]]:
 
 
 def _length(content: bytes) -> int:
+    if content.startswith(np.lib.format.MAGIC_PREFIX):
+        return len(np.atleast_1d(read_npy(content)))
     try:
-        if content.startswith(np.lib.format.MAGIC_PREFIX):
-            return len(np.load(io.BytesIO(content), allow_pickle=False))
         return soundfile.info(io.BytesIO(content)).frames
-    except (ValueError, TypeError, SyntaxError, tokenize.TokenError, MemoryError, soundfile.LibsndfileError) as error:
-        raise InputError("neither a whole .npy array nor WAV, FLAC or Ogg audio") from error
+    except soundfile.LibsndfileError as error:
+        raise InputError("neither a .npy array nor WAV, FLAC or Ogg audio") from error

@@ -110,11 +110,15 @@ def _zip_member(path: str, offset: int, size: int) -> Audio | np.ndarray:
         raise InputError("no .npy, WAV, FLAC or Ogg starts here; the offset is wrong or the zip compressed")
 
 
-def _features(content: bytes) -> np.ndarray:
+def read_npy(content: bytes) -> np.ndarray:
     try:
-        array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+        return np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
     except (ValueError, TypeError, SyntaxError, OverflowError, MemoryError, tokenize.TokenError) as error:
         raise InputError(f"not a whole .npy array of numbers ({error})") from error
+
+
+def _features(content: bytes) -> np.ndarray:
+    array = read_npy(content)
     if array.ndim != 2 or array.dtype.kind != "f" or not array.size:
         raise InputError(f"features must be floats of shape (frames, bins); got {array.dtype} {array.shape}")
     features_TF = array.astype(np.float32, copy=False)
