@@ -153,6 +153,15 @@ def test_wrong_options_are_named(models, options, message):
         models["voice"].generate("the", **options)
 
 
+def test_only_a_depth_head_can_leave_codebooks_undrawn(models):
+    options = {"seed": 1, "fine_temperature": 5, "attempts": 1}
+    drawn, averaged = (models["voice"].generate("the baker", drawn_codebooks=n, **options).codes for n in (0, 1))
+    assert drawn[0, 0] == averaged[0, 0] and not np.array_equal(drawn[:4, 1:], averaged[:4, 1:])
+    for name in ("song", "joint"):
+        with pytest.raises(sonax.InputError, match="drawn_codebooks"):
+            models[name].generate("the", drawn_codebooks=1)
+
+
 def test_text_and_tags_are_hidden_apart_and_only_in_training(tiny, models):
     bundle, data = models["song"].bundle, Prepared(tiny.data("song"))
     task = task_for(bundle.recipe | {"loss": {"hide": 0.3}})

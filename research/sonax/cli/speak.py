@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from sonax.audio.wave import Audio
 
 Number = float | None
-_STYLE = "seed speaker voice tags negative speed seconds temperature top_k top_p guidance tags_guidance".split()  # noqa: SIM905
+_NOT_STYLE = ("out", "text", "file", "model", "precision", "force", "as_json")
 
 
 def generate(
@@ -34,6 +34,10 @@ def generate(
     speed: Annotated[Number, typer.Option(help="Speaking rate; 1 is the recordings' own.")] = None,
     seconds: Annotated[Number, typer.Option(help="The most to generate; for music, the length.")] = None,
     temperature: Number = None,
+    fine_temperature: Annotated[
+        Number, typer.Option(help="For the codebooks after the first, or the drawn ones.")
+    ] = None,
+    drawn_codebooks: Annotated[int | None, typer.Option(help="Later ones follow their means; 0 draws all.")] = None,
     top_k: int | None = None,
     top_p: Number = None,
     guidance: Number = None,
@@ -47,7 +51,7 @@ def generate(
         raise InputError("give either TEXT with -o FILE or -o -, or --file with -o FOLDER")
     from sonax.runs import speak
 
-    options = {name: value for name, value in context.params.items() if name in _STYLE}
+    options = {name: value for name, value in context.params.items() if name not in _NOT_STYLE}
     text = sys.stdin.read() if text == "-" else text
     if text is not None and out == "-":
         return _pipe(speak.load_voice(model, precision).stream(text, **options))

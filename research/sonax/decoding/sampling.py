@@ -11,6 +11,7 @@ import jax.numpy as jnp
 class SamplingConfig:
     temperature: float = 1.0
     fine_temperature: float | None = None
+    drawn_codebooks: int = 0  # the later ones follow the means of their distributions; 0 draws all
     top_k: int = 50
     top_p: float = 1.0
     guidance: float = 1.0
@@ -23,8 +24,11 @@ class SamplingConfig:
     batch: int = 16
 
     def __post_init__(self) -> None:
-        if min(self.temperature, self.fine_temperature or 0, self.top_k, self.piece_characters) < 0:
-            raise ValueError("temperatures, top_k and piece_characters cannot be negative")
+        if (
+            min(self.temperature, self.fine_temperature or 0, self.top_k, self.drawn_codebooks, self.piece_characters)
+            < 0
+        ):
+            raise ValueError("temperatures, top_k, drawn_codebooks and piece_characters cannot be negative")
         if not 0 < self.top_p <= 1:
             raise ValueError(f"top_p must be in (0, 1], got {self.top_p}")
         if not 0.25 <= self.speed <= 4:
@@ -34,7 +38,7 @@ class SamplingConfig:
 
     def temperatures(self, codebooks: int) -> list[float]:
         fine = self.temperature if self.fine_temperature is None else self.fine_temperature
-        return [self.temperature] + [fine] * (codebooks - 1)
+        return [self.temperature if k < max(self.drawn_codebooks, 1) else fine for k in range(codebooks)]
 
 
 class Draws(NamedTuple):
@@ -65,12 +69,17 @@ def sample(
     """
     size = logits_BV.shape[-1]
     top_BN, tokens_BN = jax.lax.top_k(logits_BV, min(top_k or size, size))
-    # Slicing the best off instead would hide the top-k from XLA, which would then sort every row.
-    odds_BN = jnp.exp((top_BN - top_BN.max(-1, keepdims=True)) / jnp.maximum(temperature, 1e-20))
+    odds_BN = odds(top_BN, temperature)
     through_BN = odds_BN.cumsum(-1)
     kept_B1 = jnp.where(through_BN - odds_BN < top_p * through_BN[:, -1:], through_BN, 0).max(-1, keepdims=True)
     rank_B1 = (through_BN < uniform_B[:, None] * kept_B1).sum(-1, keepdims=True)
     return jnp.take_along_axis(tokens_BN, rank_B1, axis=-1)[:, 0]
+
+
+def odds(logits_BV: jax.Array, temperature: jax.Array) -> jax.Array:
+    """Each token's probability over the likeliest one's."""
+    # Slicing the best off sorted logits instead would hide a top-k from XLA, which would then sort every row.
+    return jnp.exp((logits_BV - logits_BV.max(-1, keepdims=True)) / jnp.maximum(temperature, 1e-20))
 
 
 def guide(logits_BV: jax.Array, scales_G: jax.Array) -> jax.Array:

@@ -3,6 +3,7 @@
 In both, the id `size` stands for "no code": before the first frame, and in the gaps of a delay pattern.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 
 import jax
@@ -12,12 +13,14 @@ from flax import nnx
 
 from sonax.layers.basic import Dropout, Embedding, Linear, gelu
 from sonax.layers.loss import cross_entropy
+from sonax.layers.quantizer import nearest
 from sonax.layers.weights import weight
 
 _THINNEST = 4
 
-# (logits_BKV, the numbers of those codebooks) to codes_BK
-Pick = Callable[[jax.Array, jax.Array], jax.Array]
+# (logits_BKV, the numbers of those codebooks) to the codes_BK that were drawn, and the odds_BKV of all
+Pick = Callable[[jax.Array, jax.Array], tuple[jax.Array, jax.Array]]
+Sums = tuple[jax.Array, jax.Array]
 
 
 class DelayHead(nnx.Module):
@@ -41,9 +44,10 @@ class DelayHead(nnx.Module):
             ]
         ).sum()
 
-    def sample(self, x_BD: jax.Array, pick: Pick) -> jax.Array:
+    def sample(self, x_BD: jax.Array, pick: Pick, drawn: int = 0) -> jax.Array:
+        assert not drawn
         logits_BKV = self.logits(x_BD).reshape(len(x_BD), -1, self.size).astype(jnp.float32)
-        return pick(logits_BKV, jnp.arange(logits_BKV.shape[1]))
+        return pick(logits_BKV, jnp.arange(logits_BKV.shape[1]))[0]
 
 
 class CodeVectors(nnx.Module):
@@ -102,16 +106,34 @@ class DepthHead(nnx.Module):
             earlier_BTE += self.vectors(codes_BTK[..., k], jnp.array(k))
         return total
 
-    def sample(self, x_BD: jax.Array, pick: Pick) -> jax.Array:
-        frame_BF, tables_KRV = self.from_frame(x_BD), self._tables()
+    def sample(self, x_BD: jax.Array, pick: Pick, drawn: int = 0) -> jax.Array:
+        """With `drawn`, the codebooks after so many are not drawn, but keep their sum near that of their means.
 
-        def next_code(earlier_BE: jax.Array, k: jax.Array) -> tuple[jax.Array, jax.Array]:
+        A fine codebook's distribution is wide: a draw from it is mostly noise, and its likeliest code overshoots
+        the mean in the same direction frame after frame. Here each takes the code nearest to its mean plus what the
+        codes before it fell short by.
+        """
+        frame_BF, tables_KRV, points_KVR = self.from_frame(x_BD), self._tables(), self.vectors.points.get_value()
+
+        def next_code(sums: Sums, k: jax.Array, draw: bool) -> tuple[Sums, jax.Array]:
+            earlier_BE, owed_BR = sums
             query_BR = self._query(frame_BF, earlier_BE, k, Dropout())
             logits_BV = query_BR.astype(jnp.float32) @ tables_KRV[k] + self.prior.get_value()[k]
-            codes_B = pick(logits_BV[:, None], k[None])[:, 0]
-            return earlier_BE + self.vectors(codes_B, k), codes_B
+            codes_B, odds_BV = (part[:, 0] for part in pick(logits_BV[:, None], k[None]))
+            if not draw:
+                points_VR = points_KVR[k].astype(jnp.float32)
+                owed_BR += odds_BV @ points_VR / odds_BV.sum(-1, keepdims=True)
+                owed_BR, codes_B = nearest(owed_BR, points_VR)
+            return (earlier_BE + self.vectors(codes_B, k), owed_BR), codes_B
 
-        return jax.lax.scan(next_code, jnp.zeros((len(x_BD), self.vectors.width)), jnp.arange(len(tables_KRV)))[1].T
+        sums = jnp.zeros((len(x_BD), self.vectors.width)), jnp.zeros((len(x_BD), points_KVR.shape[-1]))
+        parts = []
+        for books_K, draw in zip(
+            np.split(np.arange(len(points_KVR)), [drawn or len(points_KVR)]), (True, False), strict=True
+        ):
+            sums, codes_KB = jax.lax.scan(functools.partial(next_code, draw=draw), sums, books_K)
+            parts.append(codes_KB)
+        return jnp.concatenate(parts).T
 
     def _query(self, frame: jax.Array, earlier: jax.Array, k: int | jax.Array, drop: Dropout) -> jax.Array:
         x = gelu(frame + self.from_earlier(earlier) + self.from_codebook.get_value()[k])

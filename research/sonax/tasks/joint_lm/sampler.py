@@ -80,8 +80,11 @@ class JointSynthesiser(Synthesiser):
 
     def style(self, **options: Any) -> Style:  # type: ignore[override]
         style = super().style(**options)
-        if style.tags or style.negative or style.sampling.speed != 1 or style.sampling.guidance != 1:
-            raise InputError("a joint language model takes no tags, negative prompt, speed or guidance")
+        sampling = style.sampling
+        if style.tags or style.negative or sampling.speed != 1 or sampling.guidance != 1 or sampling.drawn_codebooks:
+            raise InputError(
+                "a joint language model takes no tags, negative prompt, speed, guidance or drawn_codebooks"
+            )
         return style
 
     def _start(self, requests: Sequence[Request], style: Style) -> drivers.Batch:

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 
 from sonax.decoding import loop
-from sonax.decoding.sampling import Draws, Rules, guide, sample
+from sonax.decoding.sampling import Draws, Rules, guide, odds, sample
 from sonax.layers.cache import Cache
 from sonax.layers.positions import Span
 from sonax.layers.sublayers import Memory
@@ -68,7 +68,14 @@ def begin(
 
 
 def advance(
-    model: CodecLm, state: loop.State, given: tuple[Context, Draws], goal: loop.Goal, rules: Rules, *, top_k: int
+    model: CodecLm,
+    state: loop.State,
+    given: tuple[Context, Draws],
+    goal: loop.Goal,
+    rules: Rules,
+    *,
+    top_k: int,
+    drawn: int,
 ) -> loop.State:
     (added_BTD, memory), draws = given
     copies, delays_K = len(rules.scales_G) + 1, jnp.array(model.delays)
@@ -85,11 +92,15 @@ def advance(
     def select(x_BD: jax.Array, state: loop.State) -> loop.State:
         uniforms_BK = loop.at_steps(draws.uniforms_BTK, state.steps_B)
 
-        def pick(logits_BKV: jax.Array, books_K: jax.Array) -> jax.Array:
+        def pick(logits_BKV: jax.Array, books_K: jax.Array) -> tuple[jax.Array, jax.Array]:
             guided_NV = guide(logits_BKV.reshape(len(logits_BKV), -1), rules.scales_G).reshape(-1, model.size)
             temperatures_N1 = jnp.tile(rules.temperatures_K[books_K], len(uniforms_BK))[:, None]
             codes_N = sample(guided_NV, uniforms_BK[:, books_K].ravel(), temperatures_N1, top_k, rules.top_p)
-            return jnp.repeat(codes_N.reshape(-1, len(books_K)), copies, axis=0)
+            found = (
+                codes_N.reshape(-1, len(books_K)),
+                odds(guided_NV, temperatures_N1).reshape(-1, *logits_BKV.shape[1:]),
+            )
+            return jax.tree.map(lambda part: jnp.repeat(part, copies, axis=0), found)
 
         ends_B = jnp.zeros_like(state.ended_B)
         if model.end is not None:
@@ -97,6 +108,7 @@ def advance(
         frames_B = jnp.where(ends_B, jnp.minimum(state.steps_B, state.lengths_B), state.lengths_B)
         frame_BK = state.steps_B[:, None] - delays_K
         real_BK = (frame_BK >= 0) & (frame_BK < frames_B[:, None])
-        return loop.append(state, jnp.where(real_BK, model.head.sample(x_BD, pick)[::copies], model.size), ends_B)
+        codes_BK = model.head.sample(x_BD, pick, drawn)
+        return loop.append(state, jnp.where(real_BK, codes_BK[::copies], model.size), ends_B)
 
     return loop.decode(step, select, state, goal, tail=extra_steps(model.delays))

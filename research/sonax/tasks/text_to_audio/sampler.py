@@ -47,7 +47,7 @@ class CodecLmSynthesiser(Synthesiser):
         weights = jax.device_put(dict(bundle.weights))
         self._read = compiled(programs.read, skeleton, weights)
         self._begin = compiled(programs.begin, skeleton, weights, static=("capacity", "blank"))
-        self._advance = compiled(programs.advance, skeleton, weights, static=("top_k",), donate=(0,))
+        self._advance = compiled(programs.advance, skeleton, weights, static=("top_k", "drawn"), donate=(0,))
 
     def style(self, **options: Any) -> Style:  # type: ignore[override]
         style, model = super().style(**options), self._model
@@ -55,6 +55,8 @@ class CodecLmSynthesiser(Synthesiser):
             raise InputError("this model takes no tags")
         if style.sampling.speed != self.config.sampling.speed and not model.aligned:
             raise InputError("only an aligned model can change its speed")
+        if style.sampling.drawn_codebooks and model.head != "depth":
+            raise InputError("drawn_codebooks needs a model with a depth head")
         attended = bool(model.tags) or not model.aligned
         if style.negative and not (attended and self._negated in self._guidance(style)):
             raise InputError("a negative prompt needs tags, or unaligned text, and guidance above 1")
@@ -122,7 +124,9 @@ class CodecLmSynthesiser(Synthesiser):
 
     def _runner(self, style: Style) -> drivers.Run:
         rules = style.rules(len(self._delays), list(self._guidance(style).values()))
-        return functools.partial(self._advance, rules=rules, top_k=style.sampling.top_k)
+        return functools.partial(
+            self._advance, rules=rules, top_k=style.sampling.top_k, drawn=style.sampling.drawn_codebooks
+        )
 
     def _steps(self, frames: int) -> int:
         return frames + max(self._delays)
