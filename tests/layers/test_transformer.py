@@ -59,15 +59,28 @@ def test_a_packed_example_equals_itself_alone(options):
     np.testing.assert_allclose(packed[:, 4:10], alone, atol=1e-5)
 
 
-@pytest.mark.parametrize("steps", [7, 600])
-def test_attention_matches_jax(steps):
-    q, k, v, bias = *normal(3, 2, 2, steps, 4), normal(2, steps, steps)
-    span = Span.padded(jnp.array([steps, steps]), steps)
-    theirs = jax.nn.dot_product_attention(
-        *(x.swapaxes(1, 2) for x in (q, k, v)), bias[None], scale=1.0, is_causal=True, local_window_size=(4, 0)
-    )
-    ours = jax.jit(lambda *x: attend(*x[:3], View(span, span, causal=True, window=5), x[3]))(q, k, v, bias)
-    np.testing.assert_allclose(ours, theirs.swapaxes(1, 2), atol=1e-5)
+@pytest.mark.parametrize(
+    ("steps", "causal", "window"), [(7, True, 5), (600, True, 5), (301, True, None), (301, False, None)]
+)
+def test_packed_attention_matches_jax_with_gradients(steps, causal, window):
+    inputs, slope = (*normal(3, 2, 4, steps, 4), normal(4, steps, steps)), normal(2, 4, steps, 4)
+    span = Span.of(1 + (np.arange(steps) > np.array([[steps], [steps // 3]])))
+    own_B1TS = span.segments_BT[:, None, :, None] == span.segments_BT[:, None, None]
+
+    def theirs(q, k, v, bias):
+        options = {"scale": 1.0, "is_causal": causal, "local_window_size": window and (window - 1, 0)}
+        mixed = jax.nn.dot_product_attention(*(x.swapaxes(1, 2) for x in (q, k, v)), bias[None], own_B1TS, **options)
+        return mixed.swapaxes(1, 2)
+
+    def ours(q, k, v, bias):
+        return attend(q, k, v, View(span, span, causal, window), bias)
+
+    def with_gradients(function):
+        mixed, backward = jax.vjp(function, *inputs)
+        return mixed, *backward(slope)
+
+    for found, wanted in zip(*(jax.jit(with_gradients, static_argnums=0)(f) for f in (ours, theirs)), strict=True):
+        np.testing.assert_allclose(found, wanted, atol=1e-4)
 
 
 def test_a_query_that_sees_nothing_gives_zero():

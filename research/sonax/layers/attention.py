@@ -11,8 +11,9 @@ from sonax.layers.positions import Span
 Kernel = Literal["xla", "pallas"]
 MASKED = -1e30
 BLOCK = 64  # cache slots read at a time
-# Past this many scores a head, a CPU is several times faster taking the heads one by one, in cache.
-_SCORES_IN_CACHE = 512 * 512
+# From this many scores a head on, a CPU is faster taking a few heads at a time: as many as stay in its cache.
+_MANY_SCORES, _SCORES_IN_CACHE = 256 * 256, 512 * 512
+_CAUSAL_BLOCKS = 4
 # Taking a block copies it, which pays only for a cache that is long, and so often mostly empty.
 _SLOTS_READ_WHOLE = 4 * BLOCK
 
@@ -81,7 +82,7 @@ def attend(
     q_BHTd: jax.Array, k_BHSd: jax.Array, v_BHSd: jax.Array, view: View | None, bias_HTS: jax.Array | None = None
 ) -> jax.Array:
     """Queries arrive scaled. Without a view all keys are seen; a query that sees none gives zero."""
-    (batch, heads, steps, _), slots = q_BHTd.shape, k_BHSd.shape[2]
+    steps, slots = q_BHTd.shape[2], k_BHSd.shape[2]
     on_cpu, pallas = jax.default_backend() == "cpu", view is not None and view.kernel == "pallas"
     if view and view.filled is not None and steps == 1 and slots > BLOCK and slots % BLOCK == 0:
         if pallas:
@@ -94,22 +95,46 @@ def attend(
         from sonax.layers import kernels
 
         return kernels.flash(q_BHTd, k_BHSd, v_BHSd, view, otherwise=_all_at_once)
-    if not on_cpu or steps * slots < _SCORES_IN_CACHE:
-        return _all_at_once(q_BHTd, k_BHSd, v_BHSd, view, bias_HTS)
-    mask_BTS = view.mask_BTS if view else None
-
-    def one_head(number: jax.Array) -> jax.Array:
-        row, head = jnp.divmod(number, heads)
-        mask, bias = None if mask_BTS is None else mask_BTS[row], None if bias_HTS is None else bias_HTS[head]
-        return Partial.of(q_BHTd[row, head], k_BHSd[row, head], v_BHSd[row, head], mask, bias).result()
-
-    return jax.lax.map(one_head, jnp.arange(batch * heads)).reshape(batch, heads, steps, -1).astype(v_BHSd.dtype)
+    in_cache = on_cpu and steps * slots >= _MANY_SCORES
+    return (_few_heads_at_a_time if in_cache else _all_at_once)(q_BHTd, k_BHSd, v_BHSd, view, bias_HTS)
 
 
 def _all_at_once(
     q: jax.Array, k: jax.Array, v: jax.Array, view: View | None, bias: jax.Array | None = None
 ) -> jax.Array:
     return Partial.of(q, k, v, view.mask_BTS[:, None] if view else None, bias).result().astype(v.dtype)
+
+
+def _few_heads_at_a_time(
+    q_BHTd: jax.Array, k_BHSd: jax.Array, v_BHSd: jax.Array, view: View | None, bias_HTS: jax.Array | None
+) -> jax.Array:
+    """Keeps no scores for the backward pass, which computes them again."""
+    (batch, heads, steps, _), slots = q_BHTd.shape, k_BHSd.shape[2]
+    group = max(n for n in range(1, heads + 1) if heads % n == 0 and (n == 1 or n * steps * slots <= _SCORES_IN_CACHE))
+    mask_BTS = jnp.asarray(view.mask_BTS) if view else None
+
+    def attend_group(given: tuple[jax.Array, ...]) -> jax.Array:
+        number, q, k, v = given
+        row, first = jnp.divmod(number * group, heads)
+        mask = None if mask_BTS is None else mask_BTS[row]
+        bias = None if bias_HTS is None else jax.lax.dynamic_slice_in_dim(bias_HTS, first, group)
+        parts = []
+        for queries, keys in _visible_blocks(view, steps):
+            block = jax.tree.map(lambda x, at=(..., queries, keys): x[at], (mask, bias))
+            parts.append(Partial.of(q[:, queries], k[:, keys], v[:, keys], *block).result())
+        return jnp.concatenate(parts, axis=1)
+
+    grouped = [x.reshape(-1, group, *x.shape[2:]) for x in (q_BHTd, k_BHSd, v_BHSd)]
+    mixed = jax.lax.map(jax.checkpoint(attend_group, prevent_cse=False), (jnp.arange(len(grouped[0])), *grouped))
+    return mixed.reshape(batch, heads, steps, -1).astype(v_BHSd.dtype)
+
+
+def _visible_blocks(view: View | None, steps: int) -> list[tuple[slice, slice]]:
+    """Runs of queries, each with the keys that it might see."""
+    if not (view and view.causal and view.keys is view.queries):
+        return [(slice(None), slice(None))]
+    size, back = -(-steps // _CAUSAL_BLOCKS), view.window or steps
+    return [(slice(at, at + size), slice(max(at - back, 0), at + size)) for at in range(0, steps, size)]
 
 
 def _filled_blocks(q_BH1d: jax.Array, k_BHSd: jax.Array, v_BHSd: jax.Array, view: View) -> jax.Array:
