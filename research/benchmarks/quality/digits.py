@@ -60,7 +60,7 @@ def tags(work, train, dev):
         "song-small",
         work / "tagged" / "all.jsonl",
         work / "tags",
-        "audio.copies=4",
+        "audio.copies=8",
         "batching.frames_per_batch=768",
         "batching.row_frames=64",
     )

@@ -13,7 +13,7 @@ from speed.timing import REAL_TIME, Row, recordings, timed
 def compare(name, ours, peer, clips, **options):
     clips = [np.pad(clip, (0, -len(clip) % ours.hop)) for clip in clips]
     seconds, job = sum(map(len, clips)) / ours.rate, f"{name} {{}}, {len(clips)} clip{'s' * (len(clips) > 1)}"
-    repeats = 3 if len(clips) == 1 else 1
+    repeats = 5 if len(clips) == 1 else 2
 
     def encode(clips):
         return [peer.encode(torch.tensor(clip)[None, None], **options).audio_codes[0].T.numpy() for clip in clips]
@@ -57,4 +57,6 @@ def rows(data):
         peer.encoder_model.quantizer.codebook.embed.copy_(latents.std(0) * torch.randn(4096, 512))
         with tempfile.TemporaryDirectory() as folder:
             peer.save_pretrained(folder)
-            yield from compare(f"WavTokenizer-{rate}", sonax.load_codec(folder), peer, clips)
+            ours = sonax.load_codec(folder)
+        for chosen in (clips[:1], clips):
+            yield from compare(f"WavTokenizer-{rate}", ours, peer, chosen)

@@ -45,7 +45,7 @@ class DelayHead(nnx.Module):
         ).sum()
 
     def sample(self, x_BD: jax.Array, pick: Pick, drawn: int = 0) -> jax.Array:
-        assert not drawn
+        """Every codebook is drawn, since these tables have no geometry to take a mean in."""
         logits_BKV = self.logits(x_BD).reshape(len(x_BD), -1, self.size).astype(jnp.float32)
         return pick(logits_BKV, jnp.arange(logits_BKV.shape[1]))[0]
 

@@ -55,7 +55,7 @@ class CodecLmSynthesiser(Synthesiser):
             raise InputError("this model takes no tags")
         if style.sampling.speed != self.config.sampling.speed and not model.aligned:
             raise InputError("only an aligned model can change its speed")
-        if style.sampling.drawn_codebooks and model.head != "depth":
+        if style.sampling.drawn_codebooks not in (0, self.config.sampling.drawn_codebooks) and model.head != "depth":
             raise InputError("drawn_codebooks needs a model with a depth head")
         attended = bool(model.tags) or not model.aligned
         if style.negative and not (attended and self._negated in self._guidance(style)):
