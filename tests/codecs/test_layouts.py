@@ -13,10 +13,10 @@ def smoothed(clip, taps):
 
 def test_windows_give_what_the_whole_clip_would():
     def run(rows, lengths):
-        assert rows.shape == (1, 24)
+        assert rows.shape in ((1, 18), (1, 36))
         return smoothed(rows[0], 13)[None, ::3]
 
-    for clip, result in zip(CLIPS, layouts.in_windows(run, CLIPS, steps=(3, 1), size=8, margin=2), strict=True):
+    for clip, result in zip(CLIPS, layouts.in_windows(run, CLIPS, steps=(3, 1), sizes=(2, 8), margin=2), strict=True):
         np.testing.assert_allclose(result, smoothed(clip, 13)[::3], atol=1e-12)
 
 

@@ -1,7 +1,7 @@
 """Three ways to run clips of any lengths through programs of a few fixed shapes, in lanes."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,36 +13,29 @@ Clips = list[np.ndarray]
 Program = Callable[..., Any]
 
 
-def in_windows(run: Program, clips: Clips, *, steps: tuple[int, int], size: int, margin: int) -> Clips:
+def in_windows(run: Program, clips: Clips, *, steps: tuple[int, int], sizes: Sequence[int], margin: int) -> Clips:
     """For a program of rows and their lengths that sees only `margin` frames to either side.
 
-    Overlapping windows of `size` frames share one shape, stay in the processor's cache, and spread even one clip over
-    the lanes. `steps` are those in a frame, before and after `run`.
+    Blocks of these `sizes`, each in a window with its margins, have few shapes, stay in the processor's cache, and
+    spread even one clip over the lanes. `steps` are those in a frame, before and after `run`.
     """
     inputs, outputs = steps
 
-    def run_window(job: tuple[np.ndarray, tuple[int, int, int]]) -> np.ndarray:
-        clip, (start, first, stop) = job
-        window = clip[start * inputs : (start + size) * inputs]
-        rows = run(padded([window], size * inputs, clip.dtype.type), np.array([max(len(window), 1)], np.int32))
+    def run_window(job: tuple[np.ndarray, int, int, int]) -> np.ndarray:
+        clip, frames, first, size = job
+        width, stop = size + 2 * margin, min(first + size, frames)
+        start = max(min(first - margin, frames - width), 0)  # The last is kept full, as a reflection reaches far back.
+        window = clip[start * inputs : (start + width) * inputs]
+        rows = run(padded([window], width * inputs, clip.dtype.type), np.array([max(len(window), 1)], np.int32))
         return np.asarray(rows)[0, (first - start) * outputs : (stop - start) * outputs]
 
-    plans = [_windows(-(-len(clip) // inputs), size, margin) for clip in clips]
-    jobs = [(clip, window) for clip, plan in zip(clips, plans, strict=True) for window in plan]
-    parts = iter(lanes.side_by_side(run_window, jobs))
+    counts = [-(-len(clip) // inputs) for clip in clips]
+    plans = [
+        [(clip, frames, *block) for block in lanes.blocks(max(frames, 1), sizes)]
+        for clip, frames in zip(clips, counts, strict=True)
+    ]
+    parts = iter(lanes.side_by_side(run_window, list(itertools.chain(*plans))))
     return [np.concatenate(list(itertools.islice(parts, len(plan)))) for plan in plans]
-
-
-def _windows(frames: int, size: int, margin: int) -> list[tuple[int, int, int]]:
-    """Where each starts, and the frames that it supplies. The last is full, as a reflection reaches far back.
-
-    >>> _windows(20, 8, 1), _windows(3, 8, 1)
-    ([(0, 0, 7), (6, 7, 13), (12, 13, 20)], [(0, 0, 3)])
-    """
-    last = max(frames - size, 0)
-    starts = [*range(0, last, size - 2 * margin), last]
-    cuts = [0, *(start + margin for start in starts[1:]), frames]
-    return list(zip(starts, cuts, cuts[1:], strict=False))
 
 
 def by_length(run: Program, clips: Clips, *, batch_frames: int) -> Clips:
@@ -52,8 +45,8 @@ def by_length(run: Program, clips: Clips, *, batch_frames: int) -> Clips:
     """
     waiting, batches = sorted(range(len(clips)), key=lambda number: len(clips[number])), []
     while waiting:
-        length = bucket(len(clips[waiting[-1]]), 4)
-        alike = len(waiting) >= 4 and 2 * bucket(len(clips[waiting[-4]]), 4) >= length
+        length = bucket(len(clips[waiting[-1]]))
+        alike = len(waiting) >= 4 and 2 * bucket(len(clips[waiting[-4]])) >= length
         batches.append((length, [waiting.pop() for _ in range(4 if alike and 4 * length <= batch_frames else 1)]))
 
     def run_batch(job: tuple[int, list[int]]) -> dict[int, np.ndarray]:
@@ -90,11 +83,11 @@ def on_tapes(play: Program, clips: Clips, *, gap: int, frames: int | None = None
     return [results[number] for number in range(len(clips))]
 
 
-def bucket(frames: int, per_octave: int) -> int:
-    """Rounds up to a multiple of 32, or to one of so many lengths in its octave if those are further apart.
+def bucket(frames: int) -> int:
+    """Rounds up to a multiple of 32 or, from 512 on, to one of eight lengths in an octave.
 
-    >>> [bucket(frames, 4) for frames in (0, 65, 257, 512)], bucket(257, 8)
-    ([32, 96, 320, 512], 288)
+    >>> [bucket(frames) for frames in (0, 65, 512, 513)]
+    [32, 96, 512, 576]
     """
-    step = max(32, (1 << (frames - 1).bit_length()) // (2 * per_octave))
+    step = max(32, (1 << (frames - 1).bit_length()) // 16)
     return max(-(-frames // step), 1) * step

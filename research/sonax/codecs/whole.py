@@ -20,7 +20,7 @@ from sonax.pretrained import encodec, wavtokenizer
 
 MAX_SECONDS = 300
 _BATCH_SECONDS = 64
-_CPU_WINDOW, _ACCELERATOR_WINDOW = 20_000, 320_000  # samples
+_CPU_BLOCKS, _ACCELERATOR_BLOCKS = (12_000, 36_000), (36_000, 288_000)  # samples
 _TAPE_FRAMES = 1024
 
 
@@ -49,10 +49,9 @@ class _WholeClipCodec(Codec):
             raise InputError(f"this codec takes at most {MAX_SECONDS} s at once, not {seconds:.0f}; cut the clip")
 
     def _in_windows(self, stage: Any, clips: list[np.ndarray], seanet: Any, steps: tuple[int, int]) -> list[np.ndarray]:
-        margin = seanet.reach(self._model.causal)
-        samples = _CPU_WINDOW if jax.default_backend() == "cpu" else _ACCELERATOR_WINDOW
-        size = max(samples // self.hop, 16 * margin)
-        return layouts.in_windows(self._program(stage), clips, steps=steps, size=size, margin=margin)
+        samples = _CPU_BLOCKS if jax.default_backend() == "cpu" else _ACCELERATOR_BLOCKS
+        sizes, margin = [-(-count // self.hop) for count in samples], seanet.reach(self._model.causal)
+        return layouts.in_windows(self._program(stage), clips, steps=steps, sizes=sizes, margin=margin)
 
     def _by_length(self, stage: Any, clips: list[np.ndarray]) -> list[np.ndarray]:
         return layouts.by_length(self._program(stage), clips, batch_frames=round(_BATCH_SECONDS * self.frame_rate))
@@ -66,7 +65,7 @@ class WavTokenizer(_WholeClipCodec):
         vocode = self._program(MirrorCodec.vocode)
 
         def play(codes_FK: np.ndarray, segments_F: np.ndarray, _: np.ndarray) -> np.ndarray:
-            length = layouts.bucket(len(codes_FK), 8)
+            length = layouts.bucket(len(codes_FK))
             return np.asarray(vocode(padded([codes_FK], length), padded([segments_F], length)))[0]
 
         return [samples_FS.ravel() for samples_FS in layouts.on_tapes(play, clips, gap=vocos.GAP, frames=_TAPE_FRAMES)]

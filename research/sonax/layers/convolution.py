@@ -25,14 +25,13 @@ class Conv(nnx.Module):
 
     def __call__(self, x_BTC: jax.Array) -> jax.Array:
         kernel = self.kernel.get_value()
-        y_BTC = jax.lax.conv_general_dilated(
-            x_BTC.astype(kernel.dtype),
-            kernel,
-            (self.stride,),
-            "VALID",
-            rhs_dilation=(self.dilation,),
-            dimension_numbers=("NWC", "WIO", "NWC"),
-        )
+        x_BTC = x_BTC.astype(kernel.dtype)
+        if self.inputs == self.stride == self.dilation == 1:  # Multiply-adds fuse with what follows.
+            steps = x_BTC.shape[1] - self.context
+            y_BTC = functools.reduce(jnp.add, (x_BTC[:, i : i + steps] * kernel[i] for i in range(len(kernel))))
+        else:
+            layout = ("NWC", "WIO", "NWC")
+            y_BTC = jax.lax.conv_general_dilated(x_BTC, kernel, (self.stride,), "VALID", None, (self.dilation,), layout)
         return y_BTC if self.bias is None else y_BTC + self.bias.get_value()
 
     def centred(self, x_BTC: jax.Array, real_BT: jax.Array) -> jax.Array:

@@ -70,14 +70,17 @@ class Mirror:
             # A clip no longer than its padding is first extended with zeros.
             extent = jnp.maximum(length, jnp.maximum(left, right + -length % stride) + 1)
 
-            def take(steps: jax.Array) -> jax.Array:
-                steps = abs(jnp.where(steps < extent, steps, 2 * extent - 2 - steps))
-                return jnp.where((steps < length)[:, None], x_TC.at[steps].get(mode="clip"), 0)
-
             after = right + stride - 1
             wide_TC = jnp.pad(x_TC, ((left, after), (0, 0)))
-            wide_TC = jax.lax.dynamic_update_slice(wide_TC, take(jnp.arange(-left, 0)), (0, 0))
-            return jax.lax.dynamic_update_slice(wide_TC, take(length + jnp.arange(after)), (left + length, 0))
+
+            def take(steps: jax.Array) -> jax.Array:
+                steps = abs(jnp.where(steps < extent, steps, 2 * extent - 2 - steps))
+                # From the padded copy, so that what makes `x_TC` has one reader, and fuses into the padding.
+                return jnp.where((steps < length)[:, None], wide_TC.at[left + steps].get(mode="clip"), 0)
+
+            head_TC, tail_TC = take(jnp.arange(-left, 0)), take(length + jnp.arange(after))
+            wide_TC = jax.lax.dynamic_update_slice(wide_TC, head_TC, (0, 0))
+            return jax.lax.dynamic_update_slice(wide_TC, tail_TC, (left + length, 0))
 
         wide_BTC = jax.vmap(reflect)(x_BTC, self.lengths_B)
         self.lengths_B = -(-self.lengths_B // stride)

@@ -14,8 +14,8 @@ class Quantizer(nnx.Module):
         self.vectors = weight(codebooks, size, width, std=1.0)
 
     def encode(self, x_BTD: jax.Array) -> jax.Array:
-        _, codes_KN = jax.lax.scan(nearest, x_BTD.reshape(-1, x_BTD.shape[-1]), self.vectors.get_value())
-        return codes_KN.T.reshape(*x_BTD.shape[:-1], -1)
+        """A row at a time, which bounds the distances held."""
+        return jax.lax.map(lambda x_TD: jax.lax.scan(nearest, x_TD, self.vectors.get_value())[1].T, x_BTD)
 
     def decode(self, codes_BTK: jax.Array) -> jax.Array:
         return self.vectors.get_value()[jnp.arange(codes_BTK.shape[-1]), codes_BTK].sum(-2)

@@ -5,6 +5,7 @@ import math
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 
 from sonax.layers.basic import Linear, elu
@@ -135,12 +136,16 @@ class Lstm(nnx.Module):
 
 def _recur(gates_TBF: jax.Array, kernel: jax.Array) -> jax.Array:
     State = tuple[jax.Array, jax.Array]
+    slopes_F = np.repeat(
+        np.array([0.5, 0.5, 1, 0.5], np.float32), len(kernel)
+    )  # A sigmoid is a scaled tanh, so one serves all gates.
 
     def step(state: State, gates_BF: jax.Array) -> tuple[State, jax.Array]:
         hidden, cell = state
-        i, f, g, o = jnp.split(gates_BF + hidden @ kernel, 4, axis=-1)
-        i, f, o = (0.5 + 0.5 * jnp.tanh(0.5 * gate) for gate in (i, f, o))  # a sigmoid, but faster on CPU
-        cell = f * cell + i * jnp.tanh(g)
+        i, f, g, o = jnp.split(
+            jnp.tanh((gates_BF + hidden @ kernel) * slopes_F) * slopes_F + (1 - slopes_F), 4, axis=-1
+        )
+        cell = f * cell + i * g
         hidden = o * jnp.tanh(cell)
         return (hidden, cell), hidden
 

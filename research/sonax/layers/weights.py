@@ -86,5 +86,8 @@ def compiled(
     def call(weights: Weights, *args: Any, **kwargs: Any) -> Any:
         return function(assemble(skeleton, weights), *args, **kwargs)
 
-    jitted = jax.jit(call, static_argnames=static, donate_argnums=[number + 1 for number in donate])
+    # XLA leaves half of an AVX-512 register idle unless it is told otherwise.
+    options = {"xla_cpu_prefer_vector_width": 512} if jax.default_backend() == "cpu" else None
+    donated = [number + 1 for number in donate]
+    jitted = jax.jit(call, static_argnames=static, donate_argnums=donated, compiler_options=options)
     return functools.partial(jitted, weights)
