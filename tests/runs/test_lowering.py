@@ -8,7 +8,7 @@ import pytest
 
 import sonax
 from sonax import config as recipes
-from sonax.layers import weights
+from sonax.layers import target, weights
 from sonax.runs.dry_run import rehearse
 from sonax.tasks import task_for
 
@@ -58,12 +58,13 @@ def test_train_and_decode_steps_lower(name, golden, tiny_corpus, sample_clips, t
     (manifest := tiny_corpus.with_name(f"{name}.jsonl")).write_text("\n".join(map(json.dumps, rows)))
     changes, init = stand_ins(name, golden)
     rehearsal = rehearse(name, sonax.prepare(name, manifest, tmp_path, changes), changes, init, DEVICES.get(name, 1))
-    exported = jax.export.export(rehearsal.stepper.update, platforms=["tpu"])(
-        rehearsal.stepper.abstract_state, rehearsal.batch, np.int32(1)
-    )
+    with target.accelerator():
+        exported = jax.export.export(rehearsal.stepper.update, platforms=["tpu"])(
+            rehearsal.stepper.abstract_state, rehearsal.batch, np.int32(1)
+        )
+        lower_decoding(rehearsal.bundle, monkeypatch, sample_clips[0])
     assert exported.nr_devices == DEVICES.get(name, 1)
     assert ("tpu_custom_call" in exported.mlir_module()) == (name == "voice-300m")
     if name == "voice-1500m":
         kernel = rehearsal.stepper.abstract_state["weights"]["decoder.layers.0.mlp.up.kernel"]
         assert kernel.sharding.shard_shape(kernel.shape) == (2048 // 64, 5632)
-    lower_decoding(rehearsal.bundle, monkeypatch, sample_clips[0])

@@ -173,3 +173,5 @@ def test_dry_run_counts_what_can_be_counted_by_hand(tiny):
     block, head = 16 * 48 + 16 * 16 + 3 * 16 * 16, 16 * 33
     assert found["devices"] == 4 and found["parameters"] == (text + 32 + 256 + 3) * 16 + block + head
     assert found["flops_per_step"] == pytest.approx(6 * rows * steps * (block + head + 2 * 16 * steps), rel=0.01)
+    scores = rows * 2 * steps * steps * 4 / 4  # of two heads, in float32, on each of four devices; a CPU keeps none
+    assert found["gigabytes_per_device"]["activations"] >= round(scores / 1e9, 3) > 0

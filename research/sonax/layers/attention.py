@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from sonax.layers import target
 from sonax.layers.positions import Span
 
 Kernel = Literal["xla", "pallas"]
@@ -83,7 +84,7 @@ def attend(
 ) -> jax.Array:
     """Queries arrive scaled. Without a view all keys are seen; a query that sees none gives zero."""
     steps, slots = q_BHTd.shape[2], k_BHSd.shape[2]
-    on_cpu, pallas = jax.default_backend() == "cpu", view is not None and view.kernel == "pallas"
+    on_cpu, pallas = target.on_cpu(), view is not None and view.kernel == "pallas"
     if view and view.filled is not None and steps == 1 and slots > BLOCK and slots % BLOCK == 0:
         if pallas:
             from sonax.layers import kernels

@@ -5,9 +5,10 @@ import functools
 import jax
 import jax.numpy as jnp
 
+from sonax.layers import target
+
 # Logits alive at a time: about a CPU's cache, or enough to keep an accelerator's matrix units busy.
-_LOGITS = {"cpu": 2**19}
-_ACCELERATOR_LOGITS = 2**32
+_CPU_LOGITS, _ACCELERATOR_LOGITS = 2**19, 2**32
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(5,))
@@ -38,7 +39,7 @@ def _forward(
     smoothing: float,
 ) -> tuple[jax.Array, Gradients]:
     (batch, steps, width), size = x_BTD.shape, len(bias_V)
-    rows = max(256, _LOGITS.get(jax.default_backend(), _ACCELERATOR_LOGITS) // size)
+    rows = max(256, (_CPU_LOGITS if target.on_cpu() else _ACCELERATOR_LOGITS) // size)
     blocks = min(steps, -(-batch * steps // rows))
 
     def blocked(array: jax.Array) -> jax.Array:

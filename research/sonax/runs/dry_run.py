@@ -1,5 +1,6 @@
 """What a recipe would cost on a given slice, worked out without allocating it."""
 
+import contextlib
 import math
 import re
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from sonax import sharding
 from sonax.corpus.store import Prepared
 from sonax.errors import InputError, unknown
 from sonax.files import PathLike
+from sonax.layers import target
 from sonax.layers.weights import parameter_count
 from sonax.runs import setup
 from sonax.runs.load import read_bundle
@@ -73,7 +75,10 @@ def dry_run(
     flops, mesh = stepper.model_flops(batch), bundle.recipe["train"]["mesh"]
     state = _bytes_per_device(stepper.abstract_state)
     gradients = _bytes_per_device(stepper.abstract_state["weights"])
-    activations = stepper.activation_bytes(batch) / bundle.recipe["train"]["accumulate"] / (devices / mesh["tensor"])
+    with target.accelerator() if chip else contextlib.nullcontext():
+        activations = (
+            stepper.activation_bytes(batch) / bundle.recipe["train"]["accumulate"] / (devices / mesh["tensor"])
+        )
     found = {
         "parameters": parameter_count(job.skeleton),
         "devices": devices,

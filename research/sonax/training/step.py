@@ -10,6 +10,7 @@ from jax.interpreters import partial_eval
 from jax.sharding import AbstractMesh, Mesh, NamedSharding, PartitionSpec
 
 from sonax import sharding
+from sonax.layers import target
 from sonax.layers.basic import Dropout
 from sonax.layers.weights import Weights, assemble, initialise, shapes
 from sonax.training import flops
@@ -45,8 +46,9 @@ class Stepper:
         return jax.jit(self._state, out_shardings=self._shardings)(weights)
 
     def model_flops(self, batch: Batch) -> float:
-        """Three times the forward pass, as is usual: neither recomputation nor the optimiser counts."""
-        program = jax.make_jaxpr(self._evaluate)(self.abstract_state, batch).jaxpr
+        """Three times the forward pass, as is usual: with all of attention, and without recomputation or optimiser."""
+        with target.accelerator():  # A new function, so that no trace is shared with `evaluate`.
+            program = jax.make_jaxpr(lambda *given: self._evaluate(*given))(self.abstract_state, batch).jaxpr
         wanted = [True] * len(program.outvars)
         return 3 * flops.count(partial_eval.dce_jaxpr(program, wanted)[0])
 
