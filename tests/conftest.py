@@ -7,6 +7,7 @@ from pathlib import Path
 # Set before anything imports JAX or TensorFlow, and inherited by subprocesses: no cloud probes.
 os.environ.update(NO_GCE_CHECK="true", JAX_PLATFORMS="cpu", TPU_SKIP_MDS_QUERY="1", TF_CPP_MIN_LOG_LEVEL="3")
 
+import jax  # noqa: E402
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
@@ -17,6 +18,19 @@ from sonax.audio.wave import Audio  # noqa: E402
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+# These are about runs rather than numbers, and would spend most of their time optimising tiny programs.
+UNOPTIMISED = ("runs/*", "test_docs.py", "test_stored.py", "test_generation.py", "test_recognition.py")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def compile_effort(request):
+    quick = any(map(request.path.match, UNOPTIMISED))
+    if quick != jax.config.values["jax_disable_most_optimizations"]:
+        os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = str(quick)
+        jax.config.update("jax_disable_most_optimizations", quick)
+        jax.clear_caches()  # or this process would round otherwise than those that it starts
 
 
 @pytest.fixture(scope="session")

@@ -27,6 +27,11 @@ SHORTCUTS = {
     "asr-small": ["model.encoder.stack.layers=1", "batching.max_shapes=1", "train.optimizer=adamw"],
     "whisper-finetune": ["batching.frames_per_batch=3000", "train.row_multiple=1"],
 }
+NOTEBOOK_SHORTCUTS = {
+    "STEPS = 100": "STEPS = 2",
+    'tour/data\\")': "tour/data\\\", ['audio.copies=1'])",
+    ": 10}": ": 1, 'train.optimizer': 'adamw', 'train.freeze': ['text.*', 'decoder.*']}",
+}
 
 
 def commands(page):
@@ -66,7 +71,10 @@ def test_links(page):
 
 def test_notebook(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    text = (ROOT / "research" / "notebooks" / "tour.ipynb").read_text().replace("STEPS = 100", "STEPS = 10")
+    text = (ROOT / "research" / "notebooks" / "tour.ipynb").read_text()
+    for whole, cut in NOTEBOOK_SHORTCUTS.items():
+        assert whole in text
+        text = text.replace(whole, cut)
     notebook = nbclient.execute(nbformat.reads(text, 4), cwd=str(tmp_path), timeout=400)
     shown = str([cell.outputs for cell in notebook.cells if cell.cell_type == "code"])
     assert "<audio controls" in shown and "data:image" in shown and "welcome" in shown.lower()
