@@ -34,9 +34,7 @@ def generate(
     speed: Annotated[Number, typer.Option(help="Speaking rate; 1 is the recordings' own.")] = None,
     seconds: Annotated[Number, typer.Option(help="The most to generate; for music, the length.")] = None,
     temperature: Number = None,
-    fine_temperature: Annotated[
-        Number, typer.Option(help="For the codebooks after the first, or the drawn ones.")
-    ] = None,
+    fine_temperature: Annotated[Number, typer.Option(help="For the finer codebooks.")] = None,
     drawn_codebooks: Annotated[int | None, typer.Option(help="Later ones follow their means; 0 draws all.")] = None,
     top_k: int | None = None,
     top_p: Number = None,

@@ -11,8 +11,10 @@ import numpy as np
 
 from sonax.codecs import layouts
 from sonax.codecs.base import Codec, chosen_codebooks
+from sonax.codecs.layouts import Clips, Program
 from sonax.decoding.shapes import padded
 from sonax.errors import InputError
+from sonax.layers.seanet import Seanet
 from sonax.layers.weights import compiled
 from sonax.models import vocos
 from sonax.models.mirror_codec import MirrorCodec
@@ -39,28 +41,28 @@ class _WholeClipCodec(Codec):
     def vectors(self) -> list[np.ndarray]:
         return [np.asarray(self._weights["quantizer.vectors"])]
 
-    def _encode(self, clips: list[np.ndarray]) -> list[np.ndarray]:
+    def _encode(self, clips: Clips) -> Clips:
         self._check_length(clips, self.rate)
         frames = self._in_windows(MirrorCodec.downsample, clips, self._model.encoder, (self.hop, 1))
         return self._by_length(MirrorCodec.quantise, frames)
 
-    def _check_length(self, clips: list[np.ndarray], rate: float) -> None:
+    def _check_length(self, clips: Clips, rate: float) -> None:
         if (seconds := max(map(len, clips), default=0) / rate) > MAX_SECONDS:
             raise InputError(f"this codec takes at most {MAX_SECONDS} s at once, not {seconds:.0f}; cut the clip")
 
-    def _in_windows(self, stage: Any, clips: list[np.ndarray], seanet: Any, steps: tuple[int, int]) -> list[np.ndarray]:
+    def _in_windows(self, stage: Program, clips: Clips, seanet: Seanet, steps: tuple[int, int]) -> Clips:
         samples = _CPU_BLOCKS if jax.default_backend() == "cpu" else _ACCELERATOR_BLOCKS
         sizes, margin = [-(-count // self.hop) for count in samples], seanet.reach(self._model.causal)
         return layouts.in_windows(self._program(stage), clips, steps=steps, sizes=sizes, margin=margin)
 
-    def _by_length(self, stage: Any, clips: list[np.ndarray]) -> list[np.ndarray]:
+    def _by_length(self, stage: Program, clips: Clips) -> Clips:
         return layouts.by_length(self._program(stage), clips, batch_frames=round(_BATCH_SECONDS * self.frame_rate))
 
 
 class WavTokenizer(_WholeClipCodec):
     importer = wavtokenizer
 
-    def _decode(self, clips: list[np.ndarray]) -> list[np.ndarray]:
+    def _decode(self, clips: Clips) -> Clips:
         self._check_length(clips, self.frame_rate)
         vocode = self._program(MirrorCodec.vocode)
 
@@ -74,7 +76,8 @@ class WavTokenizer(_WholeClipCodec):
 class Encodec(_WholeClipCodec):
     importer = encodec
 
-    def _decode(self, clips: list[np.ndarray]) -> list[np.ndarray]:
+    def _decode(self, clips: Clips) -> Clips:
         self._check_length(clips, self.frame_rate)
+        assert isinstance(self._model.decoder, Seanet)
         frames = self._by_length(MirrorCodec.dequantise, clips)
         return self._in_windows(MirrorCodec.upsample, frames, self._model.decoder, (1, self.hop))

@@ -96,11 +96,8 @@ def advance(
             guided_NV = guide(logits_BKV.reshape(len(logits_BKV), -1), rules.scales_G).reshape(-1, model.size)
             temperatures_N1 = jnp.tile(rules.temperatures_K[books_K], len(uniforms_BK))[:, None]
             codes_N = sample(guided_NV, uniforms_BK[:, books_K].ravel(), temperatures_N1, top_k, rules.top_p)
-            found = (
-                codes_N.reshape(-1, len(books_K)),
-                odds(guided_NV, temperatures_N1).reshape(-1, *logits_BKV.shape[1:]),
-            )
-            return jax.tree.map(lambda part: jnp.repeat(part, copies, axis=0), found)
+            odds_NKV = odds(guided_NV, temperatures_N1).reshape(-1, len(books_K), model.size)
+            return jnp.repeat(codes_N.reshape(-1, len(books_K)), copies, axis=0), jnp.repeat(odds_NKV, copies, axis=0)
 
         ends_B = jnp.zeros_like(state.ended_B)
         if model.end is not None:
