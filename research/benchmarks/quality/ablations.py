@@ -16,7 +16,13 @@ from sonax.evaluation.metrics import basic
 
 SEEDS = (0, 1)
 TRAINING = ("train.optimizer=adamw", "model.aligned=false")
-SAMPLING = ({}, {"speed": 1.0}, {"guidance": 1.0}, {"temperature": 0.6})
+SAMPLING = (
+    {},
+    {"speed": 1.0},
+    {"guidance": 1.0},
+    {"temperature": 0.6},
+    {"drawn_codebooks": 4, "fine_temperature": 0.7},
+)
 
 
 def word_error(model, judge, lines, **options):

@@ -7,13 +7,13 @@ import torch
 import transformers as hf
 
 import sonax
-from speed.timing import REAL_TIME, Row, recordings, timed
+from speed.timing import REAL_TIME, Row, in_turn, recordings
 
 
 def compare(name, ours, peer, clips, **options):
     clips = [np.pad(clip, (0, -len(clip) % ours.hop)) for clip in clips]
     seconds, job = sum(map(len, clips)) / ours.rate, f"{name} {{}}, {len(clips)} clip{'s' * (len(clips) > 1)}"
-    repeats = 5 if len(clips) == 1 else 2
+    repeats = 4 if len(clips) == 1 else 2
 
     def encode(clips):
         return [peer.encode(torch.tensor(clip)[None, None], **options).audio_codes[0].T.numpy() for clip in clips]
@@ -21,8 +21,9 @@ def compare(name, ours, peer, clips, **options):
     def decode(codes):
         return [peer.decode(torch.tensor(each.T)[None].long()).audio_values[0, 0].numpy() for each in codes]
 
-    our_time, codes = timed(lambda: ours.encode(clips, ours.rate), repeats)
-    their_time, theirs = timed(lambda: encode(clips), repeats, warm=lambda: encode(clips[:1]))
+    (our_time, codes), (their_time, theirs) = in_turn(
+        [lambda: ours.encode(clips, ours.rate), lambda: encode(clips)], repeats
+    )
     equal = (np.concatenate(codes) == np.concatenate(theirs)).mean()
     yield Row(
         job.format("encode"),
@@ -31,8 +32,7 @@ def compare(name, ours, peer, clips, **options):
         {"transformers": seconds / their_time},
         f"{equal:.1%} of codes equal",
     )
-    our_time, audio = timed(lambda: ours.decode(codes), repeats)
-    their_time, theirs = timed(lambda: decode(codes), repeats, warm=lambda: decode(codes[:1]))
+    (our_time, audio), (their_time, theirs) = in_turn([lambda: ours.decode(codes), lambda: decode(codes)], repeats)
     error = max(abs(a.samples - b).max() for a, b in zip(audio, theirs, strict=True))
     yield Row(
         job.format("decode"),

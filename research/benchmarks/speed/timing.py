@@ -42,6 +42,12 @@ def timed(run, repeats=1, warm=None):
     return min(times), result
 
 
+def in_turn(runs, repeats):
+    """`timed` for each of several, in two turns, so that a machine whose speed drifts favours none."""
+    first, second = ([timed(run, repeats) for run in runs] for _ in range(2))
+    return [(min(early, late), result) for (early, _), (late, result) in zip(first, second, strict=True)]
+
+
 def speed(run, repeats=2):
     """Times real time, of a function that returns the seconds of audio that it handled."""
     seconds, audio = timed(run, repeats)

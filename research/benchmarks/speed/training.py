@@ -19,7 +19,7 @@ from sonax.tasks import task_for
 from sonax.training.job import Job
 from sonax.training.step import STOP, Stepper
 from speed.musicgen import CODEBOOKS, CODES, GPU, TEXT, saved
-from speed.timing import Row, timed
+from speed.timing import Row, in_turn, timed
 
 SHAPE, DTYPE = ("small", "bfloat16") if GPU else ("tiny", "float32")
 ROWS, FRAMES = (16, 1024) if GPU else (8, 256)
@@ -71,7 +71,7 @@ def full_rows(peer, folder):
         nonlocal state
         state, _ = jax.block_until_ready(stepper.update(state, batch, np.int32(1)))
 
-    seconds, theirs = timed(step, 4)[0], timed(lambda: peer.step([FRAMES] * ROWS, TEXT), 4)[0]
+    (seconds, _), (theirs, _) = in_turn([step, lambda: peer.step([FRAMES] * ROWS, TEXT)], 3)
     note = f"{stepper.model_flops(batch) / seconds / 1e9:,.0f} GFLOP/s"
     return Row(f"{SHAPE}, {ROWS} x {FRAMES} frames", "ms a step", 1e3 * seconds, {"transformers": 1e3 * theirs}, note)
 
