@@ -24,10 +24,8 @@ class SamplingConfig:
     batch: int = 16
 
     def __post_init__(self) -> None:
-        if (
-            min(self.temperature, self.fine_temperature or 0, self.top_k, self.drawn_codebooks, self.piece_characters)
-            < 0
-        ):
+        amounts = (self.temperature, self.fine_temperature or 0, self.top_k, self.drawn_codebooks)
+        if min(*amounts, self.piece_characters) < 0:
             raise ValueError("temperatures, top_k, drawn_codebooks and piece_characters cannot be negative")
         if not 0 < self.top_p <= 1:
             raise ValueError(f"top_p must be in (0, 1], got {self.top_p}")

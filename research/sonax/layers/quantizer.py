@@ -24,7 +24,8 @@ class Quantizer(nnx.Module):
 def nearest(left_ND: jax.Array, book_VD: jax.Array) -> tuple[jax.Array, jax.Array]:
     """What is left of each row after its nearest code, and that code."""
     products_NV = jnp.matmul(left_ND, book_VD.T, precision="highest")
-    scores_NV, numbers_V = products_NV - 0.5 * (book_VD * book_VD).sum(-1), jnp.arange(len(book_VD), dtype=jnp.float32)
-    # An argmax, from plain reductions, which a CPU takes many times faster.
-    codes_N = jnp.where(scores_NV < scores_NV.max(-1, keepdims=True), jnp.inf, numbers_V).min(-1).astype(jnp.int32)
+    # An argmax from plain reductions, which a CPU takes many times faster. The barrier has both read the same scores.
+    scores_NV = jax.lax.optimization_barrier(products_NV - 0.5 * (book_VD * book_VD).sum(-1))
+    beaten_NV = scores_NV < scores_NV.max(-1, keepdims=True)
+    codes_N = jnp.where(beaten_NV, jnp.inf, jnp.arange(len(book_VD), dtype=jnp.float32)).min(-1).astype(jnp.int32)
     return left_ND - book_VD[codes_N], codes_N

@@ -136,15 +136,13 @@ class Lstm(nnx.Module):
 
 def _recur(gates_TBF: jax.Array, kernel: jax.Array) -> jax.Array:
     State = tuple[jax.Array, jax.Array]
-    slopes_F = np.repeat(
-        np.array([0.5, 0.5, 1, 0.5], np.float32), len(kernel)
-    )  # A sigmoid is a scaled tanh, so one serves all gates.
+    # A sigmoid is a scaled tanh, so one call serves all four gates.
+    slopes_F = np.repeat(np.array([0.5, 0.5, 1, 0.5], np.float32), len(kernel))
 
     def step(state: State, gates_BF: jax.Array) -> tuple[State, jax.Array]:
         hidden, cell = state
-        i, f, g, o = jnp.split(
-            jnp.tanh((gates_BF + hidden @ kernel) * slopes_F) * slopes_F + (1 - slopes_F), 4, axis=-1
-        )
+        opened_BF = jnp.tanh((gates_BF + hidden @ kernel) * slopes_F) * slopes_F + (1 - slopes_F)
+        i, f, g, o = jnp.split(opened_BF, 4, axis=-1)
         cell = f * cell + i * g
         hidden = o * jnp.tanh(cell)
         return (hidden, cell), hidden

@@ -127,13 +127,10 @@ class DepthHead(nnx.Module):
             return (earlier_BE + self.vectors(codes_B, k), owed_BR), codes_B
 
         sums = jnp.zeros((len(x_BD), self.vectors.width)), jnp.zeros((len(x_BD), points_KVR.shape[-1]))
-        parts = []
-        for books_K, draw in zip(
-            np.split(np.arange(len(points_KVR)), [drawn or len(points_KVR)]), (True, False), strict=True
-        ):
-            sums, codes_KB = jax.lax.scan(functools.partial(next_code, draw=draw), sums, books_K)
-            parts.append(codes_KB)
-        return jnp.concatenate(parts).T
+        drawn_K, averaged_K = np.split(np.arange(len(points_KVR)), [drawn or len(points_KVR)])
+        sums, coarse_KB = jax.lax.scan(functools.partial(next_code, draw=True), sums, drawn_K)
+        _, fine_KB = jax.lax.scan(functools.partial(next_code, draw=False), sums, averaged_K)
+        return jnp.concatenate([coarse_KB, fine_KB]).T
 
     def _query(self, frame: jax.Array, earlier: jax.Array, k: int | jax.Array, drop: Dropout) -> jax.Array:
         x = gelu(frame + self.from_earlier(earlier) + self.from_codebook.get_value()[k])

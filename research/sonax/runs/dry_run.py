@@ -76,9 +76,8 @@ def dry_run(
     state = _bytes_per_device(stepper.abstract_state)
     gradients = _bytes_per_device(stepper.abstract_state["weights"])
     with target.accelerator() if chip else contextlib.nullcontext():
-        activations = (
-            stepper.activation_bytes(batch) / bundle.recipe["train"]["accumulate"] / (devices / mesh["tensor"])
-        )
+        kept = stepper.activation_bytes(batch)
+    activations = kept / bundle.recipe["train"]["accumulate"] / (devices / mesh["tensor"])
     found = {
         "parameters": parameter_count(job.skeleton),
         "devices": devices,
