@@ -11,6 +11,7 @@ _ABBREVIATIONS = {
     for name in ("capt", "co", "col", "dr", "drs", "esq", "ft", "gen", "hon", "jr", "lt", "ltd", "maj", "mr")
     + ("rev", "sgt", "st")
 } | {"mrs": "misess"}  # The spelling that the vocabulary was trained on.
+_ABBREVIATED = tuple(_ABBREVIATIONS)
 _SYMBOLS = {"&": "and", "@": "at", "%": "percent", "#": "hash", "$": "dollar", "£": "pound", "°": "degree"}
 
 _SIGN = f"[{''.join(numbers.CURRENCIES)}]"
@@ -38,7 +39,7 @@ def clean_lyrics(line: str, language: str) -> str:
         return _WHITESPACE.sub(" ", line)
     if _DIGIT.search(line):
         line = _NUMBER.sub(_say_number, _THOUSANDS.sub(lambda match: match[0].replace(",", ""), line))
-    if "." in line:
+    if any(part.endswith(_ABBREVIATED) for part in line.split(".")[:-1]):  # far quicker than the pattern
         line = _ABBREVIATION.sub(lambda match: _ABBREVIATIONS[match[1]], line)
     return " ".join(_SYMBOL.sub(lambda match: f" {_SYMBOLS[match[0]]} ", line).split())
 

@@ -54,9 +54,9 @@ class LyricsTokenizer(JsonTokenizer):
         return cls._trained(backend, lines, config.size, [*specials, *symbols])
 
     def encode_batch(self, texts: Iterable[str]) -> list[list[int]]:
-        songs = [[(language, line.split(" ")) for language, line in self._reader(text)] for text in texts]
+        songs = [tuple(self._reader(text)) for text in texts]  # Tuples of strings cost the garbage collector nothing.
         # No token spans a space, so each distinct word is encoded once.
-        words = list({word for song in songs for _, line in song for word in line})
+        words = list({word for song in songs for _, line in song for word in line.split(" ")})
         spelling = {word: [*ids, self._space] for word, ids in zip(words, self._backend_ids(words), strict=True)}
         rows = []
         for song in songs:
@@ -64,7 +64,7 @@ class LyricsTokenizer(JsonTokenizer):
             for language, line in song:
                 if language:
                     ids.append(self._languages[language])
-                for word in line:
+                for word in line.split(" "):
                     ids += spelling[word]
             rows.append(ids)
         return rows
