@@ -147,3 +147,10 @@ def test_manifest_refusals(tmp_path, names, method, message):
             archive.writestr(name, clip("a").audio.wav_bytes())
     with pytest.raises(InputError, match=message):
         fairseq_zip.manifest(tmp_path / "a.zip")
+
+
+def test_a_zip_member_without_rows_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive, archive.open("x.npy", "w") as member:
+        np.save(member, np.float32(1))
+    with pytest.raises(InputError, match="x.npy.*single number"):
+        fairseq_zip.manifest(tmp_path / "a.zip")

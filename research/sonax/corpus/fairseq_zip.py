@@ -77,7 +77,9 @@ def manifest(path: PathLike, root: Path = Path()) -> dict[str, tuple[str, int]]:
 
 def _length(content: bytes) -> int:
     if content.startswith(np.lib.format.MAGIC_PREFIX):
-        return len(np.atleast_1d(read_npy(content)))
+        if not (array := read_npy(content)).ndim:
+            raise InputError("the .npy holds a single number, not rows")
+        return len(array)
     try:
         return soundfile.info(io.BytesIO(content)).frames
     except soundfile.LibsndfileError as error:
