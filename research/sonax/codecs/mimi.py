@@ -15,6 +15,8 @@ from sonax import lanes
 from sonax.audio.wave import Audio
 from sonax.codecs.base import Codec, chosen_codebooks
 from sonax.codecs.layouts import on_tapes
+from sonax.decoding.shapes import padded
+from sonax.layers import target
 from sonax.layers.positions import Span
 from sonax.layers.weights import compiled
 from sonax.models import mimi
@@ -77,7 +79,7 @@ class _Deck:
     def __init__(self, half: mimi.Half, tensors: Mapping[str, np.ndarray]):
         self._gap = half.gap
         self._step = compiled(type(half).__call__, half, importer.load(half, tensors), donate=(2,))
-        self.sizes = _CPU_CHUNKS if jax.default_backend() == "cpu" else _ACCELERATOR_CHUNKS
+        self.sizes = _CPU_CHUNKS if target.on_cpu() else _ACCELERATOR_CHUNKS
         self.start = jax.jit(lambda: half.start(self.sizes[-1]))
 
     def run(self, clips: list[np.ndarray], width: int, dtype: type) -> list[np.ndarray]:
@@ -94,8 +96,9 @@ class _Deck:
     ) -> tuple[list[np.ndarray], mimi.State]:
         outputs: list[Any] = []
         for start, size in lanes.blocks(len(tape), self.sizes):
-            chunk, *span = (_cut(part, start, size) for part in (tape, segments_F, positions_F))
-            output, state = self._step(chunk, Span(*(part[None] for part in span)), state)
+            parts = [part[start : start + size] for part in (tape, segments_F, positions_F)]
+            chunk, *span = (padded([part], size, part.dtype.type) for part in parts)
+            output, state = self._step(chunk[0], Span._make(span), state)
             outputs.append(output)
             if len(outputs) > 1:  # Run one chunk ahead of the device, and no further.
                 outputs[-2] = np.asarray(outputs[-2])
@@ -103,9 +106,4 @@ class _Deck:
 
 
 def _piece() -> int:
-    return _CPU_PIECE if jax.default_backend() == "cpu" else _ACCELERATOR_CHUNKS[-1]
-
-
-def _cut(tape: Any, start: int, size: int) -> Any:
-    chunk = tape[start : start + size]
-    return np.pad(chunk, [(0, size - len(chunk))] + [(0, 0)] * (tape.ndim - 1))
+    return _CPU_PIECE if target.on_cpu() else _ACCELERATOR_CHUNKS[-1]

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
-import jax
 import numpy as np
 
 from sonax.codecs import layouts
@@ -14,6 +13,7 @@ from sonax.codecs.base import Codec, chosen_codebooks
 from sonax.codecs.layouts import Clips, Program
 from sonax.decoding.shapes import padded
 from sonax.errors import InputError
+from sonax.layers import target
 from sonax.layers.seanet import Seanet
 from sonax.layers.weights import compiled
 from sonax.models import vocos
@@ -51,7 +51,7 @@ class _WholeClipCodec(Codec):
             raise InputError(f"this codec takes at most {MAX_SECONDS} s at once, not {seconds:.0f}; cut the clip")
 
     def _in_windows(self, stage: Program, clips: Clips, seanet: Seanet, steps: tuple[int, int]) -> Clips:
-        samples = _CPU_BLOCKS if jax.default_backend() == "cpu" else _ACCELERATOR_BLOCKS
+        samples = _CPU_BLOCKS if target.on_cpu() else _ACCELERATOR_BLOCKS
         sizes, margin = [-(-count // self.hop) for count in samples], seanet.reach(self._model.causal)
         return layouts.in_windows(self._program(stage), clips, steps=steps, sizes=sizes, margin=margin)
 
