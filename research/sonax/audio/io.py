@@ -231,9 +231,7 @@ def _ffmpeg_blocks(file: BinaryIO) -> Iterator[tuple[np.ndarray, int]]:
 
     file.seek(0)
     try:
-        container = av.open(
-            _Unnamed(file), "r", options={"format_whitelist": _FFMPEG_FORMATS}, metadata_errors="replace"
-        )
+        container = av.open(_Unnamed(file), "r", options={"format_whitelist": _FFMPEG_FORMATS})
     except av.FFmpegError as error:
         raise InputError("not a known audio format, or its header is truncated or damaged") from error
     with container:
