@@ -55,5 +55,6 @@ def test_silence_gives_no_text(whisper):
 
 
 def test_a_mistyped_language_suggests_one(whisper):
+    assert whisper.transcribe([], language="English") == whisper.transcribe([], language="nb-NO") == []
     with pytest.raises(sonax.InputError, match="did you mean 'en'"):
         whisper.transcribe([], language="enx")

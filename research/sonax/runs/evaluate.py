@@ -23,6 +23,7 @@ from sonax.runs.listen import load_recogniser
 from sonax.runs.load import load, model_folder
 from sonax.runs.speak import spoken_lines
 from sonax.tasks.audio.synthesiser import Synthesiser
+from sonax.text import languages
 
 _GROUP = 64
 _SUMMARY = "summary.json"
@@ -50,7 +51,7 @@ def evaluate(
     folders.check_ours(folder, _SUMMARY, "folder of scores")
     rows = _rows(source, ids)
     score, metrics = _scorer(model, judge, dict(options or {}))
-    language = next((row.language for row in rows if isinstance(row, corpus.Row)), "")
+    language = next((languages.code(row.language) for row in rows if isinstance(row, corpus.Row)), "")
     board, others = Scoreboard(metrics, normaliser=normaliser, language=language), []
 
     mine = rows[hosts.index() :: hosts.count()]

@@ -12,6 +12,7 @@ from sonax.evaluation.scoreboard import RECORDING
 from sonax.tasks.audio.preparing import levelled
 from sonax.tasks.audio.synthesiser import Synthesiser
 from sonax.tasks.speech_to_text.transcriber import Source, Transcriber
+from sonax.text import languages
 
 # For each clip, the keywords of `Scoreboard.measure` after its id and reference, or why it cannot be scored.
 Results = dict[Clip, dict[str, Any] | str]
@@ -25,7 +26,7 @@ def heard(model: Transcriber, options: dict[str, Any], clips: list[Clip]) -> Res
 
     def language(row: Row) -> str | None:
         stated = row.language if model.translates else row.source_language or row.language
-        return stated if stated in model.languages else None
+        return languages.match(stated, model.languages)
 
     sources: dict[Clip, Source] = {clip: clip.features for clip in clips if clip.features is not None}
     sources |= _recordings(clips)
@@ -51,12 +52,13 @@ def round_trips(codec: Codec, clips: list[Clip]) -> Results:
 
 def spoken(model: Synthesiser, judge: Transcriber, options: dict[str, Any], clips: list[Clip]) -> Results:
     """Each row is spoken with its own speaker and tags, where the model has them and the options name none."""
+    learned = getattr(model.tokenizer, "language", "")
 
     def manner(row: Row) -> tuple[str | None, str, str | None]:
         speaker = row.speaker if row.speaker in model.speakers and "voice" not in options else None
-        languages = (row.language, getattr(model.tokenizer, "language", None))
+        stated = (languages.match(name, judge.languages) for name in (row.language, learned))
         tags = row.tags if "tags" in model.bundle.tokenizers else ""
-        return speaker, tags, next((language for language in languages if language in judge.languages), None)
+        return speaker, tags, next(filter(None, stated), None)
 
     results: Results = {}
     for (speaker, tags, language), group in _grouped(clips, manner).items():

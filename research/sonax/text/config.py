@@ -15,8 +15,8 @@ class TextConfig:
         kind: A key of `sonax.text.KINDS`.
         vocab: A file, a folder or a hub id. Empty means that it is made from the corpus.
         size: The most entries that a trained subword vocabulary may have.
-        language: For `characters` and `phonemes`. "en" spells out numbers and abbreviations and uses
-            CMUdict; "auto" does so if the corpus is English; any other value does neither.
+        language: For `characters` and `phonemes`. English, under any of its names, spells out numbers and
+            abbreviations and uses CMUdict; "auto" does so if the corpus is English; others do neither.
         algorithm: For `sentencepiece`: "bpe", "unigram" or "char".
         byte_fallback: For `sentencepiece`: spell unseen characters as UTF-8 bytes, which takes 256 entries.
     """

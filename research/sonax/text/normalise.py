@@ -61,6 +61,12 @@ def normalise(text: str, language: str = "en") -> str:
     return " ".join(text.split())
 
 
+def replaced_letters(text: str) -> list[str]:
+    """The letters that `normalise` replaces in English, in lower case."""
+    letters = [] if text.isascii() else unicodedata.normalize("NFC", text.lower())
+    return [letter for letter in letters if letter.isalpha() and _unaccented(letter) != letter]
+
+
 def spaced(match: regex.Match, words: str) -> str:
     """Pads the `words` that replace `match` on each side where a letter or digit would touch them."""
     text, (start, end) = match.string, match.span()

@@ -12,9 +12,9 @@ import regex
 
 from sonax.errors import InputError
 from sonax.progress import log
-from sonax.text import lexicon
+from sonax.text import languages, lexicon
 from sonax.text.config import TextConfig
-from sonax.text.normalise import normalise
+from sonax.text.normalise import normalise, replaced_letters
 from sonax.text.tokenizer import Tokenizer
 from sonax.text.vocabulary import training_texts
 
@@ -46,7 +46,7 @@ class SpellingTokenizer(Tokenizer):
     """Lower-case characters of any language, between two boundary tokens.
 
     A character that the corpus lacked becomes its unaccented or compatibility form, or the nearest pause mark,
-    if that is known, and is left out otherwise.
+    if that is known, and is left out otherwise. English has no accents, so its `unknown` also lists ü, ß and the like.
 
     Attributes:
         symbols: The symbol of each id. The boundary is 0 and the space 1; there is no padding id.
@@ -69,6 +69,7 @@ class SpellingTokenizer(Tokenizer):
             raise InputError(f"{config.vocab}: a {cls.kind} vocabulary must be a saved tokenizer's folder")
         texts = set(training_texts(texts))
         language = _settle_language(texts) if config.language == "auto" else config.language
+        language = "en" if languages.code(language) == "en" else language
         chunks = {chunk for text in texts for chunk in _chunks(text, language)}
         seen = {symbol for chunk in chunks for symbol in (*chunk, *cls._pronounce(chunk, language))}
         return cls(list(dict.fromkeys([BOUNDARY, SPACE, *symbols, *sorted(seen)])), language)
@@ -85,7 +86,7 @@ class SpellingTokenizer(Tokenizer):
         boundary, space = self._ids[BOUNDARY], self._ids[SPACE]
         ids = [boundary]
         words: list[Word] = []
-        unknown: dict[str, None] = {}
+        unknown = dict.fromkeys(replaced_letters(text) if self.language == "en" else ())
         for index, chunk in enumerate(_chunks(text, self.language)):
             if index % 2 == 0:
                 for token in self._letter_ids(chunk, unknown):

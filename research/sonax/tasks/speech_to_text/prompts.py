@@ -11,6 +11,7 @@ from sonax.tasks import vocabularies
 from sonax.tasks.bundle import Bundle
 from sonax.tasks.speech_to_text.preparing import language_tag
 from sonax.tasks.speech_to_text.recipe import SpeechToTextRecipe
+from sonax.text import languages
 from sonax.text.spelling import ENGLISH_SHARE, english_share
 
 FREE = -1  # a step of the prefix that the model fills in
@@ -34,8 +35,7 @@ class Prompts:
             raise InputError("only multilingual Whisper takes task=translate; a translation model takes a language")
         named = []
         if self.languages and language:
-            code = language if language in self.languages else language.lower().replace("_", "-").partition("-")[0]
-            if code not in self.languages:
+            if not (code := languages.match(language, self.languages)):
                 raise unknown("language", language, self.languages)
             named = [self.languages[code]]
         if self.controls is None:
@@ -66,6 +66,6 @@ class Prompts:
         return targets
 
     def _whisper_prefix(self, label: Label, usual: str | None) -> list[int]:
-        if label.source_language and label.language == "en" != label.source_language:
+        if label.source_language and languages.code(label.language) == "en" != languages.code(label.source_language):
             return self.prefix(label.source_language, "translate")
         return self.prefix(label.language or usual)
