@@ -22,6 +22,7 @@ def test_a_stored_run_resumes_on_its_stored_data(stored, tiny, name):
     before = tiny.losses(run := stored / f"{name}-run")
     assert sonax.load(run).bundle.weights
     shutil.rmtree(run / "checkpoints" / "2")
+    (run / "model.safetensors").unlink()
     sonax.train(stored / f"{name}.yaml", stored / f"{name}-data", run)
     assert tiny.losses(run) == pytest.approx(before, abs=1e-3)
 

@@ -2,10 +2,12 @@
 
 import contextlib
 import functools
+import hashlib
 import json
 import os
 import re
 import tempfile
+import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ from typing import Any
 from sonax.errors import InputError
 
 PathLike = str | os.PathLike[str]
+PARTIAL = ".partial-"  # how the names of scratch files and folders begin
 
 
 def path(name: PathLike) -> Path:
@@ -38,6 +41,12 @@ def version(file: Any) -> str:
         return file.fs.ukey(file.path)
     status = file.stat()
     return f"{status.st_size} {status.st_mtime_ns}"
+
+
+def digest(file: Any) -> str:
+    """Changes when the file's content does, and only then."""
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()[:16]
 
 
 def local(name: PathLike, patterns: Sequence[str] = ("*",)) -> Path:
@@ -75,7 +84,7 @@ def atomic(target: Any) -> Iterator[Path]:
             target.fs.put_file(str(scratch), target.path)
         return
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".partial-{os.getpid()}-{target.name}")
+    scratch = target.with_name(f"{PARTIAL}{uuid.uuid4().hex}{target.suffix}")
     try:
         yield scratch
         scratch.replace(target)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from sonax import files
 from sonax.errors import InputError
@@ -12,6 +13,19 @@ _PACKAGE = Path(__file__).parent
 _ROOT = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").exists() else _PACKAGE.parents[1]
 CONFIGS = _ROOT / "configs"
 DATA = _ROOT / "data"
+
+_revisions: dict[str, str] = {}  # the commit at which this process last read each hub model
+
+
+def revisions(*named: Any) -> dict[str, str]:
+    """The commits that were read of the hub models named anywhere in these names and recipes."""
+    found = {}
+    for value in named:
+        if isinstance(value, dict):
+            found |= revisions(*value.values())
+        elif str(value) in _revisions:
+            found[str(value)] = _revisions[str(value)]
+    return found
 
 
 def fetch(name: PathLike, patterns: Sequence[str], *, needs: Sequence[str] = ()) -> Path:

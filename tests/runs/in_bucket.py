@@ -20,8 +20,8 @@ def main(recipe, manifest, codec):
     from gcp_storage_emulator.server import create_server
 
     import sonax
-    from sonax import files
-    from sonax.runs import folders, speak
+    from sonax import files, outputs
+    from sonax.runs import speak
     from sonax.training.metrics import read_metrics
 
     with create_server("127.0.0.1", 9023, in_memory=True, default_bucket="speech"):
@@ -34,12 +34,12 @@ def main(recipe, manifest, codec):
         (run / "checkpoints/6/commit_success.txt").unlink()  # as if killed while saving
         (run / "model.safetensors").unlink()
         (run / ".lock").write_text("left by the dead job")
-        folders._RENEWAL_SECONDS = 0.2
+        outputs._RENEWAL_SECONDS = 0.2
         assert sonax.load("gs://speech/run").bundle.weights
         sonax.train(recipe, data, run, watch=lambda row: found["resumed"].append(row["step"]))
         found["losses"] = [row["loss"] for row in read_metrics(run)]
         try:
-            with folders.claim(run, "sonax.json", "run"):
+            with outputs.claim(run):
                 sonax.train(recipe, data, run)
         except sonax.InputError as error:
             found["refused"] = str(error)

@@ -1,5 +1,6 @@
 """The `sonax` command. Each command imports what it needs only when it runs, so that help is instant."""
 
+import io
 import logging
 import os
 import sys
@@ -41,7 +42,16 @@ def _report_unraisable(event: "sys.UnraisableHookArgs") -> None:
         sys.__unraisablehook__(event)
 
 
+def _use_utf8() -> None:
+    """Python settles how it reads arguments and file names as it starts, so under an ASCII locale it starts again."""
+    if sys.getfilesystemencoding() == "ascii" and "utf8" not in sys._xoptions:
+        os.execve(sys.executable, [sys.executable, "-Xutf8", *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+
+
 def main() -> None:
+    _use_utf8()
     runtime.keep_freed_memory()
     log = logging.getLogger("sonax")
     log.addHandler(logging.StreamHandler())

@@ -50,7 +50,7 @@ def generate(
     from sonax.runs import speak
 
     options = {name: value for name, value in context.params.items() if name not in _NOT_STYLE}
-    text = sys.stdin.read() if text == "-" else text
+    text = _standard_input() if text == "-" else text
     if text is not None and out == "-":
         return _pipe(speak.load_voice(model, precision).stream(text, **options))
     jobs = speak.line_jobs(file, out) if file else [speak.Job(text or "", files.path(out), "")]
@@ -60,6 +60,13 @@ def generate(
         else:
             print_row(result["path"], result["seconds"], result["stop_reason"])
     return None
+
+
+def _standard_input() -> str:
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"standard input is not UTF-8 text ({error.reason} at byte {error.start})") from error
 
 
 def _pipe(chunks: Iterable["Audio"]) -> None:

@@ -47,7 +47,9 @@ def export(
     dtype: Annotated[str, typer.Option(help="float32, float16 or bfloat16.")] = "float32",
     average: Annotated[int, typer.Option(help="Average this many checkpoints.")] = 1,
     best: Annotated[bool, typer.Option("--best", help="Choose checkpoints by dev loss, not by age.")] = False,
-    force: Annotated[bool, typer.Option("--force", help="Write into a folder that is not empty.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Write into a folder that is not empty, replacing an earlier export.")
+    ] = False,
 ) -> None:
     """Write a small folder with weights, recipe, tokenizers and a model card."""
     import sonax

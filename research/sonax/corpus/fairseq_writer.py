@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 import yaml
 
-from sonax import files
+from sonax import files, outputs
 from sonax.audio.features import FeatureConfig, extract
 from sonax.audio.normalise import Moments
 from sonax.audio.specaugment import SpecAugment, policy
@@ -26,6 +26,9 @@ _COLUMNS = ("id", "audio", "n_frames", "tgt_text", "speaker", "src_text", "src_l
 _ESCAPED = re.compile(r'[\t\r\n\\"]')
 _SUFFIXES = {"features": ".npy", "audio": ".flac"}
 _STATISTICS = "gcmvn.npz"
+_VOCABULARY = ("sentencepiece.txt", "sentencepiece.model")
+_CONFIG = "config.yaml"
+_RECORD = "# Written by sonax: "  # begins the config's first line, which lists the files
 
 _Rows = dict[str, dict[str, str]]  # by id: the cells of a TSV row, with the member's stem under "audio"
 
@@ -41,6 +44,7 @@ class FairseqOptions:
         max_frames: Applies to training splits only.
         filters: By the reason to report, tests that are true of the clips to drop.
         extra: Keys that are added to `config.yaml`, or replace its own.
+        overwrite: Allows a folder that is not empty. Only what sonax wrote there is replaced.
     """
 
     content: Literal["features", "audio"] = "features"
@@ -88,24 +92,38 @@ def write_fairseq(
     options, out = options or FairseqOptions(), files.path(out).absolute()
     if odd := [name for name in splits if not re.fullmatch(r"\w[\w.-]*", name)]:
         raise InputError(f"the split name {odd[0]!r} is not a plain file name")
-    if out.is_file() or (out.exists() and any(out.iterdir()) and not options.overwrite):
-        raise InputError(f"{out} is not an empty folder; choose another, or set overwrite")
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as staging:
-        reports = _write_all(splits, Path(staging), out, options)
-        written = sorted(Path(staging).iterdir(), key=lambda path: path.name == "config.yaml")
-        for path in written:
-            path.replace(out / path.name)
+    with outputs.claim(out):
+        if not options.overwrite:
+            outputs.check_empty(out, "only overwrite=true writes to what is not an empty folder")
+        names = [_CONFIG, _archive(options), *_VOCABULARY, *(f"{name}.tsv" for name in splits)]
+        names += [_STATISTICS] * (options.cmvn == "global")
+        outputs.check_ours(out, names, ours := _earlier(out / _CONFIG, names))
+        with outputs.staged(out, _CONFIG, ours) as scratch:
+            reports = _write_all(splits, scratch, options)
+            config = yaml.safe_dump(_config(out, options), allow_unicode=True)
+            files.write_text(scratch / _CONFIG, f"{_RECORD}{' '.join(names)}\n{config}")
     for stale in sorted(path for path in out.glob("*.tsv") if path.stem not in splits):
         log.warning("%s was not rewritten; any offsets it has into the replaced zip are now wrong", stale)
     return reports
 
 
+def _earlier(config: Path, usual: list[str]) -> list[str]:
+    """The files of an earlier output. A config that has lost its list is still known by its vocabulary's name."""
+    lines = config.read_bytes().decode(errors="replace").splitlines() if config.is_file() else []
+    if lines and lines[0].startswith(_RECORD):
+        return lines[0].removeprefix(_RECORD).split()
+    return usual if f"vocab_filename: {_VOCABULARY[0]}" in lines else []
+
+
+def _archive(options: FairseqOptions) -> str:
+    return "flac.zip" if options.content == "audio" else f"{options.features.kind}{options.features.width}.zip"
+
+
 def _write_all(
-    splits: Mapping[str, Iterable[Clip | Rejected]], folder: Path, out: Path, options: FairseqOptions
+    splits: Mapping[str, Iterable[Clip | Rejected]], folder: Path, options: FairseqOptions
 ) -> dict[str, SplitReport]:
     fitted = [name for name in splits if name.startswith("train")] or list(splits)
-    archive = Path("flac.zip" if options.content == "audio" else f"{options.features.kind}{options.features.width}.zip")
+    archive = Path(_archive(options))
     moments, tables, reports = Moments(), {}, {}
     with tempfile.TemporaryFile(dir=folder) as scratch:
         spool = fairseq_zip.Spool(scratch)
@@ -126,7 +144,6 @@ def _write_all(
         (folder / name).write_bytes(content)
     if options.cmvn == "global":
         moments.normaliser("global").save(folder / _STATISTICS)
-    files.write_text(folder / "config.yaml", yaml.safe_dump(_config(out, options), allow_unicode=True))
     return reports
 
 
@@ -214,8 +231,8 @@ def _config(out: Path, options: FairseqOptions) -> dict[str, Any]:
     cmvn = f"{options.cmvn}_cmvn"
     config: dict[str, Any] = {
         "audio_root": str(out),
-        "vocab_filename": "sentencepiece.txt",
-        "bpe_tokenizer": {"bpe": "sentencepiece", "sentencepiece_model": str(out / "sentencepiece.model")},
+        "vocab_filename": _VOCABULARY[0],
+        "bpe_tokenizer": {"bpe": "sentencepiece", "sentencepiece_model": str(out / _VOCABULARY[1])},
         "input_channels": 1,
         "input_feat_per_channel": options.features.width,
         "transforms": {"*": [cmvn]},

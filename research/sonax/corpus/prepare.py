@@ -39,17 +39,26 @@ def write_shards(survey: Survey, folder: Path, encode: Encode, *, settings: str,
     with progress.bar("Preparing", survey.size) as advance, futures.ThreadPoolExecutor(1, "sonax-write") as writer:
         while rows := list(itertools.islice(items, SHARD_ROWS)):
             path = store.shard_path(folder, count)
-            if count % hosts.count() == hosts.index() and _written_from(path) != (made_of := _digest(rows, settings)):
+            if count % hosts.count() == hosts.index() and _written_from(path) != (key := digest_rows(rows, settings)):
                 examples, notes = _encode(rows, encode, max_seconds, advance)
                 if writing:
                     writing.result()
-                writing = writer.submit(store.write_shard, path, examples, notes | {"made_of": made_of})
+                writing = writer.submit(store.write_shard, path, examples, notes | {"made_of": key})
             else:
                 advance(len(rows))
             count += 1
     if writing:
         writing.result()
     return count
+
+
+def made_of(survey: Survey, folder: Path, shards: int, settings: str) -> bool:
+    """Whether `write_shards` would leave a folder of so many `shards` as it is."""
+    items = iter(survey)
+    return shards == -(-survey.size // SHARD_ROWS) and all(
+        _written_from(store.shard_path(folder, number)) == digest_rows(itertools.islice(items, SHARD_ROWS), settings)
+        for number in range(shards)
+    )
 
 
 def shard_notes(folder: Path, shards: int, name: str) -> Iterator[dict[str, Any]]:
@@ -65,7 +74,8 @@ def _written_from(path: Path) -> str | None:
         return None
 
 
-def _digest(rows: list[tuple[int, Row | Rejected]], settings: str) -> str:
+def digest_rows(rows: Iterable[tuple[int, Row | Rejected]], settings: str) -> str:
+    """Changes with `settings`, with any row, and with any row's audio file."""
     digest = hashlib.sha256(settings.encode())
     for corpus, row in rows:
         described: Any = row

@@ -54,6 +54,10 @@ def shard_path(folder: Path, number: int) -> Path:
     return folder / "shards" / f"{number:06d}.safetensors"
 
 
+def shard_paths(folder: Path) -> list[Path]:
+    return sorted(folder.glob(f"shards/{'[0-9]' * 6}.safetensors"))
+
+
 def write_shard(path: Path, examples: Sequence[Example], notes: Any = None) -> None:
     """Stores examples in one file, with any JSON `notes` on how they were made."""
     tensors = {}
@@ -70,6 +74,24 @@ def read_notes(path: Path) -> Any:
     return json.loads(_open(path).metadata()["notes"])
 
 
+def read_labels(path: Path) -> list[Label]:
+    return _labels(_open(path))
+
+
+def _labels(shard: Any) -> list[Label]:
+    return [Label(**label) for label in json.loads(shard.metadata()["labels"])]
+
+
+def read_index(folder: Path) -> dict[str, Any]:
+    """Empty unless the folder is complete."""
+    if not (folder / INDEX).is_file():
+        return {}
+    index = json.loads((folder / INDEX).read_bytes())
+    if index["format"] > FORMAT:
+        raise InputError(f"{folder} has format {index['format']}; upgrade sonax to read it")
+    return index
+
+
 def write_index(folder: Path, shards: int, **facts: Any) -> None:
     """Marks the folder complete. `facts` hold the recipe and the fingerprints of codec and tokenizer."""
     digest = hashlib.sha256()
@@ -79,6 +101,8 @@ def write_index(folder: Path, shards: int, **facts: Any) -> None:
         for name in sorted(shard.keys()):
             digest.update(shard.get_tensor(name).data)
     index = {"format": FORMAT, "shards": shards, "fingerprint": digest.hexdigest()[:16], **facts}
+    for stale in [*shard_paths(folder)[shards:], *folder.glob(f"shards/{files.PARTIAL}*")]:
+        stale.unlink()
     files.write_json(folder / INDEX, index)
 
 
@@ -94,17 +118,15 @@ class Prepared:
 
     def __init__(self, folder: files.PathLike):
         self.folder = files.path(folder)
-        if not (self.folder / INDEX).is_file():
+        self.index = read_index(self.folder)
+        if not self.index:
             raise InputError(f"{folder} is not a finished prepared folder; run `sonax prepare` (again)")
-        self.index: dict[str, Any] = json.loads((self.folder / INDEX).read_text(encoding="utf-8"))
-        if self.index["format"] > FORMAT:
-            raise InputError(f"{folder} has format {self.index['format']}; upgrade sonax to read it")
         self._shard = functools.lru_cache(_OPEN_SHARDS)(lambda n: _open(shard_path(self.folder, n)))
         self.labels: list[Label] = []
         lengths: dict[str, list[np.ndarray]] = {}
         counts = []
         for shard in map(self._shard, range(self.index["shards"])):
-            labels = [Label(**label) for label in json.loads(shard.metadata()["labels"])]
+            labels = _labels(shard)
             self.labels += labels
             counts.append(len(labels))
             for name in shard.keys():  # noqa: SIM118 (not a dict)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from sonax import files, pages
+from sonax import files, outputs, pages
 from sonax.audio.wave import Audio
 from sonax.evaluation import metrics
 from sonax.evaluation.scoreboard import KEPT_FIRST, KEPT_SECONDS, Utterance
@@ -17,6 +17,20 @@ SHOWN = 100
 
 _SHOWN_CHARACTERS = 1500
 _PLAYER_RATE = 24_000
+_PAGE, _SUMMARY, _ROWS = "index.html", "summary.json", "utterances.jsonl"
+_MARKS = {  # what shows that sonax wrote each file
+    _PAGE: (" · sonax</title>".encode(),),
+    _SUMMARY: (b'"systems": {', b'"normaliser": ', b'"bootstrap": {'),
+    _ROWS: (b'"reference": ', b'"hypotheses": {', b'"scores": {'),
+}
+
+
+def earlier_evaluation(folder: Path) -> list[str]:
+    """The files in `folder` that a new evaluation will replace. It refuses if one is someone else's."""
+    found = {name: (folder / name).read_bytes() for name in _MARKS if (folder / name).is_file()}
+    ours = [name for name, content in found.items() if all(mark in content for mark in _MARKS[name])]
+    outputs.check_ours(folder, _MARKS, ours)
+    return ours
 
 
 def write_evaluation(folder: files.PathLike, summary: Mapping[str, Any], utterances: Iterable[Utterance]) -> Path:
@@ -25,8 +39,14 @@ def write_evaluation(folder: files.PathLike, summary: Mapping[str, Any], utteran
     Strings and numbers added to the summary, such as the model's name, are shown under the title.
     """
     folder = files.path(folder)
+    with outputs.staged(folder, _SUMMARY, earlier_evaluation(folder)) as scratch:
+        _write(scratch, summary, utterances)
+    return folder / _PAGE
+
+
+def _write(folder: Path, summary: Mapping[str, Any], utterances: Iterable[Utterance]) -> None:
     first: list[Utterance] = []
-    with files.atomic(folder / "utterances.jsonl") as scratch, scratch.open("w", encoding="utf-8") as file:
+    with (folder / _ROWS).open("w", encoding="utf-8") as file:
 
         def written() -> Iterator[Utterance]:
             for utterance in utterances:
@@ -36,7 +56,7 @@ def write_evaluation(folder: files.PathLike, summary: Mapping[str, Any], utteran
                 yield utterance
 
         worst = heapq.nlargest(SHOWN, written(), key=lambda utterance: utterance.badness)
-    files.write_json(folder / "summary.json", summary)
+    files.write_json(folder / _SUMMARY, summary)
     shown = {utterance.row["id"] for utterance in worst}
     page = pages.render(
         "evaluation.html",
@@ -45,8 +65,7 @@ def write_evaluation(folder: files.PathLike, summary: Mapping[str, Any], utteran
         worst=[_card(utterance) for utterance in worst],
         first=[_card(utterance) for utterance in first if utterance.row["id"] not in shown],
     )
-    files.write_text(folder / "index.html", page)
-    return folder / "index.html"
+    files.write_text(folder / _PAGE, page)
 
 
 def _card(utterance: Utterance) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
-from sonax import resources
+from sonax import files, outputs, resources
 from sonax.evaluation import pictures
 from sonax.runs.load import STARTER, load
 from sonax.runs.prepare import prepare
@@ -18,20 +18,27 @@ _BRIEFLY = ("train.steps=100", "train.log_every=5", "train.save_every=50")
 
 def demo(out: Path) -> Iterator[tuple[str, Path]]:
     """Yields what each file is, and its path. If `out` is taken, the first free `out-N` is used."""
-    numbered = (out.with_name(f"{out.name}-{number}") for number in itertools.count(2))
-    candidates = itertools.chain([out.resolve()], numbered)
+    out = out.resolve()
+    candidates = itertools.chain([out], (out.with_name(f"{out.name}-{number}") for number in itertools.count(2)))
     out = next(path for path in candidates if not (path.is_file() or any(path.glob("*"))))
+    with outputs.claim(out):
+        yield from _tour(out)
+
+
+def _tour(out: Path) -> Iterator[tuple[str, Path]]:
     load().generate(_SENTENCE).save(out / "before.wav")
     yield "The starter voice", out / "before.wav"
 
     data = prepare(_RECIPE, resources.DATA / "sample" / "manifest.jsonl", out / "data")
     yield "The sample corpus", data / "report.html"
     run = train(_RECIPE, data, out / "run", _BRIEFLY, init=STARTER)
-    pictures.loss_curve(read_metrics(run)).savefig(out / "loss.png")
+    with files.atomic(out / "loss.png") as scratch:
+        pictures.loss_curve(read_metrics(run)).savefig(scratch)
     yield "The loss", out / "loss.png"
 
     speech = load(run).generate(_SENTENCE)
     speech.save(out / "after.wav")
     yield "The fine-tuned voice", out / "after.wav"
-    pictures.alignment(speech, speech.words).savefig(out / "alignment.png")
+    with files.atomic(out / "alignment.png") as scratch:
+        pictures.alignment(speech, speech.words).savefig(scratch)
     yield "Its alignment", out / "alignment.png"

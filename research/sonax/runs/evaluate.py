@@ -3,22 +3,23 @@
 import dataclasses
 import functools
 import itertools
+import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sonax import corpus, files, hosts, progress
+from sonax import corpus, files, hosts, outputs, progress, resources
 from sonax.audio.wave import Audio
 from sonax.codecs import CODECS, load_codec
 from sonax.errors import InputError
-from sonax.evaluation.report import write_evaluation
+from sonax.evaluation.report import earlier_evaluation, write_evaluation
 from sonax.evaluation.scoreboard import RECONSTRUCTION, TRANSCRIPTION, TRANSLATION, Scoreboard
 from sonax.files import PathLike
 from sonax.pretrained.loader import read_json
-from sonax.runs import folders, scorers
+from sonax.runs import scorers
 from sonax.runs.listen import load_recogniser
 from sonax.runs.load import load, model_folder
 from sonax.runs.speak import spoken_lines
@@ -26,8 +27,7 @@ from sonax.tasks.audio.synthesiser import Synthesiser
 from sonax.text import languages
 
 _GROUP = 64
-_SUMMARY = "summary.json"
-Scorer = Callable[[list[corpus.Clip]], scorers.Results]
+Scorer = functools.partial[scorers.Results]  # from a list of clips
 
 
 def evaluate(
@@ -48,7 +48,22 @@ def evaluate(
     hosts.connect()
     numbered = (Path("evaluations", f"{Path(model).name}-{number}") for number in itertools.count(1))
     folder = files.path(out) if out else next(path for path in numbered if not path.exists())
-    folders.check_ours(folder, _SUMMARY, "folder of scores")
+    with outputs.claim(folder):
+        with hosts.together() as leading:
+            if leading and not earlier_evaluation(folder):
+                outputs.check_empty(folder, "scores need a folder of their own")
+        return _evaluate(model, source, folder, ids, normaliser, judge, options)
+
+
+def _evaluate(
+    model: PathLike,
+    source: PathLike,
+    folder: Path,
+    ids: str,
+    normaliser: str,
+    judge: PathLike,
+    options: Mapping[str, Any] | None,
+) -> dict[str, Any] | None:
     rows = _rows(source, ids)
     score, metrics = _scorer(model, judge, dict(options or {}))
     language = next((languages.code(row.language) for row in rows if isinstance(row, corpus.Row)), "")
@@ -69,6 +84,11 @@ def evaluate(
     if hosts.index():
         return None
     summary = {"model": str(model), "source": str(source)} | board.summary()
+    summary["settings"] = {"ids": ids, "options": json.loads(json.dumps(dict(options or {}), default=str))}
+    summary["revisions"] = resources.revisions(model)
+    if score.func is scorers.spoken:
+        summary["settings"]["judge"] = str(judge)
+        summary["revisions"] |= resources.revisions(judge, score.args[0].bundle.recipe)
     if summary["rejected"]:
         progress.log.warning(f"{len(summary['rejected'])} rows could not be scored; the summary says why.")
     return summary | {"page": str(write_evaluation(folder, summary, board.utterances()))}

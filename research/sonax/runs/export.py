@@ -2,20 +2,28 @@
 
 import dataclasses
 import math
+import re
 from pathlib import Path
 
 import numpy as np
 import yaml
 
-from sonax import files
+from sonax import files, outputs, resources
 from sonax.checkpoints.tensors import save_tensors
 from sonax.errors import InputError, unknown
 from sonax.files import PathLike
+from sonax.progress import log
 from sonax.runs.load import CHECKPOINTS, read_bundle
-from sonax.tasks.bundle import WEIGHTS, Bundle
+from sonax.tasks.bundle import DESCRIPTION, WEIGHTS, Bundle
+from sonax.training.metrics import FILE as METRICS
 from sonax.training.metrics import read_metrics
 
 _DTYPES = ("float32", "float16", "bfloat16")
+_CARD = "README.md"
+_UNEDITED_CARD = re.compile(
+    rb"---\nlibrary_name: sonax\n.*\n---\n\n# .*\n\nA sonax model of .*\n\n"
+    rb"```python\n.*\n```\n\n## Recipe\n\n(    .*\n)*"
+)
 
 
 def export(
@@ -28,10 +36,26 @@ def export(
     folder = files.path(out)
     if dtype not in _DTYPES:
         raise unknown("dtype", dtype, _DTYPES)
-    if (folder / CHECKPOINTS).exists():
-        raise InputError(f"{folder} is a run; export to another folder")
-    if not force and (folder.is_file() or any(folder.glob("[!.]*"))):
-        raise InputError(f"{folder} is not empty; choose another folder, or add --force")
+    with outputs.claim(folder):
+        if (folder / CHECKPOINTS).exists() or (folder / METRICS).exists():
+            raise InputError(f"{folder} is a run; export to another folder")
+        if not force:  # `staged` lets these names pass only if they hold what it would write, as after a kill
+            outputs.check_empty(folder, "choose another folder, or add --force", but=(WEIGHTS, _CARD, "text", "tags"))
+        ours = [WEIGHTS, *Bundle.described_in(folder).file_names()] if (folder / DESCRIPTION).exists() else []
+        if (folder / _CARD).is_file() and _UNEDITED_CARD.fullmatch((folder / _CARD).read_bytes()):
+            ours.append(_CARD)
+        bundle = _exported(run, dtype, average, best)
+        with outputs.staged(folder, DESCRIPTION, ours) as scratch:
+            save_tensors(scratch / WEIGHTS, bundle.weights)
+            bundle.describe(scratch)
+            if force and _CARD not in ours and (folder / _CARD).exists():
+                log.info(f"{folder / _CARD} is not sonax's own, so it stays as it is.")
+            else:
+                files.write_text(scratch / _CARD, _card(folder.resolve().name, bundle))
+    return folder
+
+
+def _exported(run: PathLike, dtype: str, average: int, best: bool) -> Bundle:
     bundle = read_bundle(run)
     if best or average != 1:
         bundle = dataclasses.replace(bundle, weights=_chosen_weights(files.path(run), average, best))
@@ -39,10 +63,8 @@ def export(
         weights = {name: np.asarray(value).astype(dtype) for name, value in bundle.weights.items()}
     if overflown := [name for name, value in weights.items() if not np.isfinite(value).all()]:
         raise InputError(f"{overflown[0]} does not fit in {dtype}; use float32")
-    save_tensors(folder / WEIGHTS, weights)
-    files.write_text(folder / "README.md", _card(folder.resolve().name, bundle))
-    bundle.describe(folder)
-    return folder
+    revisions = bundle.facts.get("revisions", {}) | resources.revisions(run)
+    return dataclasses.replace(bundle, weights=weights, facts=bundle.facts | {"revisions": revisions})
 
 
 def _chosen_weights(run: Path, average: int, best: bool) -> dict[str, np.ndarray]:

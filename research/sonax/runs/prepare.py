@@ -1,5 +1,6 @@
 """`sonax.prepare`: corpora to a prepared folder and its report."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -9,65 +10,140 @@ from pathlib import Path
 import numpy as np
 
 from sonax import config as recipes
-from sonax import corpus, files, hosts, runtime, tasks
+from sonax import corpus, files, hosts, outputs, resources, runtime, tasks
 from sonax.audio.features import FeatureConfig, extract
 from sonax.corpus import report, store
-from sonax.corpus.prepare import shard_notes, write_shards
+from sonax.corpus.prepare import made_of, shard_notes, write_shards
 from sonax.corpus.survey import Survey
 from sonax.errors import InputError
 from sonax.files import PathLike
 from sonax.progress import log
-from sonax.runs import folders
 from sonax.runs.request import read_request
 from sonax.tasks.base import Task
 
+Sources = PathLike | Sequence[PathLike]
+
 _REQUEST = "request.json"
+_REPORTS = ("report.json", "report.html")
 _LISTED = 20
 _PICTURED = 4
+_COMPARED = 16
+_METHOD = 2  # raise it when the same rows and recipe come to give other shards
 
 
 def prepare(
     config: PathLike,
-    source: PathLike | Sequence[PathLike],
+    source: Sources,
     out: PathLike,
     overrides: recipes.Overrides = (),
     *,
-    dev: PathLike | Sequence[PathLike] = (),
+    dev: Sources = (),
 ) -> Path:
     """Prepares one or more corpora for a recipe. Run again, it redoes only what is missing or has changed."""
-    recipe = recipes.merge(*read_request(config, overrides))
-    task, folder = tasks.task_for(recipe), files.path(out)
+    folder = files.path(out)
     hosts.connect()
     runtime.use_compile_cache()
-    survey = Survey(_several(source), _several(dev), task.config.data)
-    request = {"sources": survey.names, "recipe": {name: task.written[name] for name in ("task", *task.PREPARED)}}
-
-    with folders.claim(folder, _REQUEST, "prepared folder"):
+    task, survey, recipe = _request(config, source, overrides, dev)
+    with outputs.claim(folder):
         with hosts.together() as leading:
-            if (folder / _REQUEST).exists():
-                if changes := recipes.differences(json.loads((folder / _REQUEST).read_bytes()), request):
-                    raise InputError(f"{folder} holds other data ({recipes.describe(changes)}); choose another --out")
-            elif leading:
-                files.write_json(folder / _REQUEST, request)
+            if leading:
+                _check_request(folder, recipe, survey)
+                files.write_json(folder / _REQUEST, {"sources": survey.names, "recipe": recipe})
         encode, tokenizers, facts = task.preparer(survey, folder)
         fingerprints = {name: tokenizer.fingerprint for name, tokenizer in tokenizers.items()}
+        made = {"recipe": recipe, "tokenizers": fingerprints, "facts": facts | {"method": _METHOD}}
+        if hosts.gather(not hosts.index() and _is_done(folder, survey, made))[0]:
+            log.info(f"Nothing has changed. Report: {folder / 'report.html'}")
+            return folder
         with hosts.together() as leading:
             if leading:
                 (folder / store.INDEX).unlink(missing_ok=True)
-        settings = json.dumps([request["recipe"], fingerprints, facts])
         with hosts.together():
-            shards = write_shards(survey, folder, encode, settings=settings, max_seconds=task.config.data.max_seconds)
+            longest = task.config.data.max_seconds
+            shards = write_shards(survey, folder, encode, settings=_settings(made), max_seconds=longest)
         with hosts.together() as leading:
             if leading:
                 _list_rejected(folder, shards, survey)
                 for name, tokenizer in tokenizers.items():
                     tokenizer.save(folder / name)
-                store.write_index(folder, shards, recipe=request["recipe"], tokenizers=fingerprints, facts=facts)
+                for stale in _REPORTS:
+                    (folder / stale).unlink(missing_ok=True)
+                store.write_index(folder, shards, **made, revisions=resources.revisions(recipe))
                 _report(task, survey, folder, shards)
     return folder
 
 
-def _several(sources: PathLike | Sequence[PathLike]) -> list[PathLike]:
+def is_current(config: PathLike, source: PathLike, folder: Path, overrides: recipes.Overrides) -> bool:
+    """Whether `folder` is finished and holds `source` as it now is. Other settings are refused. It writes nothing."""
+    _, survey, recipe = _request(config, source, overrides, ())
+    _check_request(folder, recipe)
+    return _holds(folder, survey)
+
+
+def _request(
+    config: PathLike, source: Sources, overrides: recipes.Overrides, dev: Sources
+) -> tuple[Task, Survey, recipes.Tree]:
+    """The task, its rows, and the sections of its recipe that preparing settles."""
+    task = tasks.task_for(recipes.merge(*read_request(config, overrides)))
+    survey = Survey(_several(source), _several(dev), task.config.data)
+    return task, survey, {name: task.written[name] for name in ("task", *task.PREPARED)}
+
+
+def _check_request(folder: Path, recipe: recipes.Tree, survey: Survey | None = None) -> None:
+    """Refuses a folder that is someone else's, or whose shards are of other settings or of another corpus."""
+    try:
+        stored = json.loads((folder / _REQUEST).read_bytes())
+        sources, changes = stored["sources"], recipes.differences(stored["recipe"], recipe)
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return outputs.check_empty(folder, "prepared data needs a folder of its own")
+    store.read_index(folder)  # refuses a newer format
+    if any(map(_labels, shards := store.shard_paths(folder))):
+        if survey and not changes and sources != survey.names and not _has_moved(shards, survey):
+            changes["sources"] = (sources, survey.names)
+        if changes:
+            raise InputError(f"{folder} holds other data ({recipes.describe(changes)}); choose another --out")
+        if survey and not any(isinstance(clip, corpus.Clip) for clip in corpus.load(survey.rows(None))):
+            raise InputError(f"no row can be read now, so {folder} stays as it is; `sonax inspect` gives every cause")
+    return None
+
+
+def _labels(shard: Path) -> list[store.Label]:
+    with contextlib.suppress(InputError):  # a damaged shard is made again
+        return store.read_labels(shard)
+    return []
+
+
+def _has_moved(shards: list[Path], survey: Survey) -> bool:
+    """Whether the survey has every stored row. Some are timed, since another speaker may read the same prompts."""
+    seconds = {(label.id, label.text): label.seconds for shard in shards for label in _labels(shard)}
+    if seconds.keys() - {(row.id, row.text) for row in survey.rows(None)}:
+        return False
+    stored = (row for row in survey.rows(None) if (row.id, row.text) in seconds)
+    return all(
+        isinstance(clip, corpus.Clip) and abs(clip.seconds - seconds[clip.row.id, clip.row.text]) < 0.01
+        for clip in corpus.load(itertools.islice(stored, _COMPARED))
+    )
+
+
+def _settings(made: recipes.Tree) -> str:
+    return json.dumps([made["recipe"], made["tokenizers"], made["facts"]])
+
+
+def _holds(folder: Path, survey: Survey) -> bool:
+    index = store.read_index(folder)
+    return bool(index) and made_of(survey, folder, index["shards"], _settings(index))
+
+
+def _is_done(folder: Path, survey: Survey, made: recipes.Tree) -> bool:
+    """A finished folder stays as it is, so that its runs can resume, unless a rejected row deserves another try."""
+    if not (index := store.read_index(folder)):
+        return False
+    same = (index["tokenizers"], index["facts"].get("codes")) == (made["tokenizers"], made["facts"].get("codes"))
+    whole = all((folder / name).exists() for name in (*_REPORTS, *made["tokenizers"]))
+    return same and whole and _holds(folder, survey) and not any(shard_notes(folder, index["shards"], "rejected"))
+
+
+def _several(sources: Sources) -> list[PathLike]:
     return [sources] if isinstance(sources, str | os.PathLike) else list(sources)
 
 

@@ -1,12 +1,14 @@
 """Texts to audio files."""
 
+import contextlib
 import dataclasses
 import itertools
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sonax import files, hosts, progress
+from sonax import files, hosts, outputs, progress
 from sonax.audio.wave import save_all, written_by_sonax
 from sonax.errors import InputError
 from sonax.files import PathLike
@@ -18,7 +20,7 @@ from sonax.tasks.audio.synthesiser import Synthesiser
 class Job(NamedTuple):
     text: str
     path: Path
-    origin: str
+    origin: str  # `file:line`, or empty for a text that came by itself
 
 
 def load_voice(model: PathLike, precision: str) -> Synthesiser:
@@ -49,8 +51,28 @@ def line_jobs(file: PathLike, out: PathLike) -> list[Job]:
 def to_files(
     voice: Synthesiser, jobs: Sequence[Job], options: Mapping[str, Any], *, force: bool = False
 ) -> Iterator[dict[str, Any]]:
-    """Checks every job, then writes this host's share, sentence by sentence. Yields what each file holds."""
+    """Checks every job, then writes this host's share, sentence by sentence. Yields what each file holds.
+
+    The lines of a file take the place of all the lines that were spoken into their folder before.
+    """
+    folder = jobs[0].path.parent if jobs and jobs[0].origin else None
     jobs = jobs[hosts.index() :: hosts.count()]
+    with outputs.claim(folder) if folder else contextlib.nullcontext():
+        with hosts.together():
+            _check(voice, jobs, options, force)
+            sentences = voice.sentences([job.text for job in jobs], **options)
+            first = list(itertools.islice(sentences, 1))  # this reads `voice=`, which may be an earlier line
+        with hosts.together() as leading:
+            for stale in _earlier_lines(folder) if leading and folder else ():
+                stale.unlink()
+        with progress.bar("Speaking", len(jobs), shown=len(jobs) > 1) as advance:
+            for number, group in itertools.groupby(itertools.chain(first, sentences), key=lambda pair: pair[0]):
+                yield {"text": jobs[number].text, **_saved((speech for _, speech in group), jobs[number].path)}
+                advance()
+        hosts.gather(None)
+
+
+def _check(voice: Synthesiser, jobs: Sequence[Job], options: Mapping[str, Any], force: bool) -> None:
     for path in (job.path for job in jobs if not force and job.path.exists()):
         if path.stat().st_size and not written_by_sonax(path):
             raise InputError(f"{path} exists and sonax did not write it; choose another name, or add --force")
@@ -61,12 +83,16 @@ def to_files(
         except InputError as error:
             raise InputError(f"{job.origin}: {error}".removeprefix(": ")) from error
 
-    sentences = voice.sentences([job.text for job in jobs], **options)
-    with progress.bar("Speaking", len(jobs), shown=len(jobs) > 1) as advance:
-        for number, group in itertools.groupby(sentences, key=lambda pair: pair[0]):
-            yield {"text": jobs[number].text, **_saved((speech for _, speech in group), jobs[number].path)}
-            advance()
-    hosts.gather(None)
+
+def _earlier_lines(folder: Path) -> list[Path]:
+    """sonax's own numbered files. A name such as 2024.wav is a line's only if the line before it is there."""
+    lines: dict[str, Path] = {}
+    for path in sorted(folder.glob("*.wav"), key=lambda path: path.name):
+        if re.fullmatch("[0-9]{4,}", name := path.stem):
+            follows = name.startswith("0") or f"{int(name) - 1:0{len(name)}}" in lines
+            if follows and written_by_sonax(path):
+                lines[name] = path
+    return list(lines.values())
 
 
 def _saved(sentences: Iterator[Speech], path: Path) -> dict[str, Any]:

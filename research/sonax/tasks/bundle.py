@@ -10,6 +10,7 @@ from sonax import files
 from sonax.config import Tree
 from sonax.errors import InputError
 from sonax.text import Tokenizer, load_tokenizer
+from sonax.text.tokenizer import KIND_FILE
 
 FORMAT = 1
 DESCRIPTION = "sonax.json"
@@ -30,6 +31,11 @@ class Bundle:
         fingerprints = {name: tokenizer.fingerprint for name, tokenizer in self.tokenizers.items()}
         description = {"format": FORMAT, "recipe": self.recipe, "tokenizers": fingerprints, "facts": self.facts}
         files.write_text(folder / DESCRIPTION, json.dumps(description, ensure_ascii=False) + "\n")
+
+    def file_names(self) -> list[str]:
+        """What `describe` writes."""
+        inner = (f"{name}/{file}" for name, kept in self.tokenizers.items() for file in (*kept.files(), KIND_FILE))
+        return [DESCRIPTION, *inner]
 
     @classmethod
     def described_in(cls, folder: Path) -> "Bundle":

@@ -13,7 +13,7 @@ from sonax.audio.features import FeatureConfig, extract
 from sonax.audio.wave import Audio
 from sonax.checkpoints.tensors import Tensors, save_tensors
 from sonax.codecs import load_codec
-from sonax.corpus.prepare import Encoded
+from sonax.corpus.prepare import Encoded, digest_rows
 from sonax.corpus.survey import Survey
 from sonax.errors import InputError
 from sonax.models.aligner import Aligner, Utterance, cepstra
@@ -39,9 +39,10 @@ def levelled(audio: Audio, config: AudioConfig, rate: int) -> np.ndarray:
 
 def preparer(config: AudioRecipe, survey: Survey, folder: Path, *, align: bool) -> Preparer:
     encoder = _Encoder(config, survey)
+    facts = {"codes": recipes.plain(encoder.codec.space), "aligned": align}
     if align:
-        encoder.fit_aligner(survey, folder)
-    return Preparer(encoder, encoder.tokenizers, {"codes": recipes.plain(encoder.codec.space), "aligned": align})
+        facts["aligner"] = encoder.fit_aligner(survey, folder)
+    return Preparer(encoder, encoder.tokenizers, facts)
 
 
 class _Encoder:
@@ -54,17 +55,23 @@ class _Encoder:
         self._aligner: Aligner | None = None
         self._silent: list[bool] = []
 
-    def fit_aligner(self, survey: Survey, folder: Path) -> None:
+    def fit_aligner(self, survey: Survey, folder: Path) -> str:
+        """Fits an aligner, unless `folder` has the one of these very rows, and returns its fingerprint."""
         text = self.tokenizers["text"]
         if not isinstance(text, SpellingTokenizer):
             raise InputError(f"model.aligned needs text.kind=characters or phonemes, not {text.kind}")
         self._silent = text.silent
-        settings = zlib.crc32(json.dumps([text.fingerprint, self._audio.letters]).encode())
-        path = folder / f"aligner-{settings:08x}.safetensors"
+        settings = json.dumps([text.fingerprint, self._audio.letters, self._audio.copies])
+        key = digest_rows(enumerate(survey.rows(most=_ALIGNER_CLIPS)), settings)
+        path = folder / f"aligner-{key[:8]}.safetensors"
         with hosts.together() as leading:
             if leading and not path.exists():
+                earlier = list(folder.glob(f"aligner-{'[0-9a-f]' * 8}.safetensors"))
                 save_tensors(path, dataclasses.asdict(Aligner.fit(self._sample(survey), text.size)))
+                for stale in earlier:
+                    stale.unlink()
         self._aligner = Aligner(**Tensors(files.local(path)))
+        return files.digest(path)
 
     def _sample(self, survey: Survey) -> list[Utterance]:
         sample, seconds = [], 0.0
