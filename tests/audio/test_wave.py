@@ -1,4 +1,5 @@
 import io
+import resource
 import wave
 
 import numpy as np
@@ -22,6 +23,38 @@ def test_an_unknown_suffix_writes_nothing(tmp_path):
     with pytest.raises(InputError, match="did you mean '.wav'"):
         Audio(np.zeros(9, np.float32), 8000).save(tmp_path / "a.wave")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("suffix", ["wav", "flac", "ogg", "mp3"])
+@pytest.mark.parametrize("samples", [3000, 200_000])
+def test_a_failed_write_is_explained_and_keeps_the_old_file(tmp_path, suffix, samples):
+    (path := tmp_path / f"a.{suffix}").write_bytes(b"old")
+    audio, limits = (
+        mono(np.random.default_rng(0).uniform(-1, 1, samples), 16000),
+        resource.getrlimit(resource.RLIMIT_FSIZE),
+    )
+    with pytest.raises(InputError, match=f"a.{suffix}: cannot write.*too large"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500, limits[1]))
+        try:
+            audio.save(path)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == b"old"
+
+
+@pytest.mark.parametrize(
+    ("gains", "offset", "gain"), [((1, -1), 0, 1), ((0.8, -1), 0.3, 0.9), ((1, 1, -1, -1), 0, 1), ((1, -0.2), 0, 0.4)]
+)
+def test_channels_that_would_cancel_are_turned_over(gains, offset, gain):
+    tone = 0.2 * np.sin(np.arange(20_000) / 3)
+    channels = np.outer(gains, tone) + offset
+    for samples in channels, channels.T:
+        np.testing.assert_allclose(mono(samples, 8000).samples, gain * tone, atol=1e-6)
+
+
+def test_unrelated_channels_and_offsets_are_averaged():
+    for samples in np.random.default_rng(0).uniform(-1, 1, (20_000, 2)), np.full((20_000, 2), [0.3, -0.2]):
+        np.testing.assert_allclose(mono(samples, 8000).samples, samples.mean(1), atol=1e-6)
 
 
 def test_resampling_keeps_pitch_and_length():

@@ -1,25 +1,28 @@
 """Audio files to mono samples: whole, as a stream, or a span at a time.
 
-libsndfile reads WAV, FLAC and Ogg. FFmpeg (PyAV) reads MP3, whose length libsndfile takes on trust from
-the header, and m4a. The content decides, never the suffix.
+libsndfile reads plain WAV, FLAC and Ogg, and FFmpeg (PyAV) the rest. The content decides, never the suffix.
 """
 
 import contextlib
 import io
 import itertools
+import math
+import operator
 import os
 import re
 import tempfile
 import threading
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 import soundfile
 import soxr
 
 from sonax import files
-from sonax.audio.wave import Audio, mono
+from sonax.audio import parts
+from sonax.audio.parts import Part, damaged
+from sonax.audio.wave import Audio, checked_rate, downmix, mono
 from sonax.errors import InputError
 from sonax.files import PathLike
 
@@ -28,43 +31,48 @@ OVERRUN_SECONDS = 0.1
 
 _BLOCK_FRAMES = 1 << 19
 _SNDFILE_MAGIC = (b"RIFF", b"RIFX", b"RF64", b"riff", b"fLaC", b"OggS", b"FORM", b"NIST", b".snd", b"caff")
-_FFMPEG_FORMATS = "mp3,mov,aac,matroska,flac,asf"  # no playlists, which would open other files and URLs
 _UNKNOWN_FRAMES = 2**63 - 1
-_UNKNOWN_BYTES = 0x7FFF0000  # a WAV written to a pipe declares about 2 or 4 GB
-_MPEG1_KBPS = (0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 0)
-_MPEG2_KBPS = (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 0)
+_UNKNOWN_BYTES = range(0x7F000000, 2**32)  # a file written to a pipe declares about 2 or 4 GB
 
 
-def read_audio(path: PathLike, channel: int | None = None) -> Audio:
-    """Reads a whole file at its own rate. Channels are averaged unless one is chosen, counting from 0.
+class TooLongError(Exception):
+    """The audio is over the `max_seconds` asked for. `seconds` is its length, if that is known without decoding."""
+
+    def __init__(self, seconds: float | None):
+        self.seconds = seconds
+
+
+def read_audio(path: PathLike, channel: int | None = None, max_seconds: float = math.inf) -> Audio:
+    """Reads a whole file at the rate that it starts with. Channels are mixed unless one is chosen, counting from 0.
 
     Missing, truncated, empty and non-finite audio raises `InputError`, naming the file and the cause.
+    Decoding stops with `TooLongError` once it has passed `max_seconds`.
     """
     with naming(path), open_file(path) as file:
-        return _join(_blocks(file, channel))
+        return _whole(file, channel, max_seconds)
 
 
-def decode_audio(content: bytes) -> Audio:
+def decode_audio(content: bytes, max_seconds: float = math.inf) -> Audio:
     """`read_audio` for the bytes of a file."""
-    return _join(_blocks(io.BytesIO(content), None))
+    return _whole(io.BytesIO(content), None, max_seconds)
 
 
 def read_blocks(path: PathLike, rate: int) -> Iterator[np.ndarray]:
     """Streams `read_audio(path).resample(rate).samples` in blocks of uneven length, in bounded memory."""
     with naming(path), open_file(path) as file:
-        resampler = None
-        for block in _blocks(file, None):
-            if resampler is None and block.rate != rate:
-                resampler = soxr.ResampleStream(block.rate, rate, 1)
-            yield resampler.resample_chunk(block.samples) if resampler else block.samples
-        if resampler:
-            yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+        yield from (block.samples for block in _blocks(file, None, rate))
+
+
+def read_seconds(path: PathLike, channel: int | None = None) -> float:
+    """`read_audio(path, channel).seconds`, in bounded memory."""
+    with naming(path), open_file(path) as file:
+        return sum(block.seconds for block in _blocks(file, channel))
 
 
 class Recording:
     """Cuts spans from one file, in any order and from any thread, decoding no part of it twice.
 
-    WAV and FLAC are read in place. Lossy formats cannot seek to a sample, so the first cut decodes them
+    WAV and FLAC are read in place. Other formats cannot seek to a sample, so the first cut decodes them
     to a nameless temporary file of `spooled_bytes`, which goes when this object does.
     """
 
@@ -74,7 +82,7 @@ class Recording:
         self._lock = threading.Lock()
         self._opened: soundfile.SoundFile | str | None = None
 
-    def cut(self, start: float, duration: float | None) -> Audio:
+    def cut(self, start: float, duration: float | None, max_seconds: float = math.inf) -> Audio:
         """The span that begins at `start` seconds; a `duration` of None runs to the end."""
         with self._lock, naming(self._path):
             sound = self._sound()
@@ -85,13 +93,19 @@ class Recording:
                     f"the segment runs from {start:g} to {max(start, end):g} s but the audio lasts "
                     f"{seconds:g} s; correct its times or drop the row"
                 )
+            first, count = round(start * rate), round((min(end, seconds) - start) * rate)
+            if count / rate > max_seconds:
+                raise TooLongError(count / rate)
+            # `downmix` goes by whole seconds, so they are read for a span to equal that slice of the whole.
+            before, after = (first % rate, -(first + count) % rate) if sound.channels > 1 else (0, 0)
             try:
-                sound.seek(round(start * rate))
-                samples_TC = sound.read(round((end - start) * rate), "float32", always_2d=True)
+                sound.seek(first - before)
+                samples_TC = sound.read(before + count + after, "float32", always_2d=True)
             except soundfile.LibsndfileError as error:
                 self._opened = None  # a failed FLAC decoder stays failed
-                raise _damaged(error.error_string) from error
-            return _mix(samples_TC, rate, None if self.spooled_bytes else self._channel)
+                raise damaged(error.error_string) from error
+            samples = _mix(samples_TC, rate, None if self.spooled_bytes else self._channel)
+            return mono(samples[before : before + count], rate)
 
     def _sound(self) -> soundfile.SoundFile:
         if self._opened is None:
@@ -105,9 +119,8 @@ class Recording:
 
     def _open(self) -> soundfile.SoundFile:
         with open_file(self._path) as file:
-            sound = _sndfile(file)
-            if sound is not None and sound.format != "OGG" and sound.seekable() and not files.in_bucket(self._path):
-                return soundfile.SoundFile(os.fsencode(files.path(self._path)))
+            if not files.in_bucket(self._path) and (sound := _in_place(file)) is not None:
+                return sound
             with tempfile.TemporaryFile() as spool:
                 for block in _blocks(file, self._channel):
                     spool.write(block.samples.data)
@@ -134,139 +147,108 @@ def open_file(path: PathLike) -> BinaryIO:
     return file.open("rb")
 
 
-def _join(blocks: Iterator[Audio]) -> Audio:
-    parts = list(blocks)
-    return parts[0] if len(parts) == 1 else Audio(np.concatenate([part.samples for part in parts]), parts[0].rate)
+def _whole(file: BinaryIO, channel: int | None, max_seconds: float) -> Audio:
+    held, count = [], 0
+    for block in _blocks(file, channel):
+        held.append(block.samples)
+        if (count := count + len(block.samples)) / block.rate > max_seconds:
+            sound = _in_place(file)
+            raise TooLongError(None if sound is None else sound.frames / sound.samplerate)
+    return Audio(held[0] if len(held) == 1 else np.concatenate(held), block.rate)
 
 
-def _blocks(file: BinaryIO, channel: int | None) -> Iterator[Audio]:
-    """Yields at least one block, or raises."""
-    sound = _sndfile(file)
+def _blocks(file: BinaryIO, channel: int | None, rate: int | None = None) -> Iterator[Audio]:
+    """Yields at least one block, or raises. Their `rate` is by default the first in the file."""
     empty = True
-    for samples_TC, rate in _ffmpeg_blocks(file) if sound is None else _sndfile_blocks(sound):
-        empty = False
-        yield _mix(samples_TC, rate, channel)
+    for own_rate, run in itertools.groupby(_decoded(file), operator.itemgetter(1)):
+        empty, rate = False, rate or own_rate
+        clips = (mono(_mix(samples_TC, own_rate, channel), own_rate) for samples_TC, _ in run)
+        if own_rate == rate:
+            yield from clips
+        else:
+            resampler = soxr.ResampleStream(own_rate, rate, 1)
+            yield from (Audio(resampler.resample_chunk(clip.samples), rate) for clip in clips)
+            yield Audio(resampler.resample_chunk(np.zeros(0, np.float32), last=True), rate)
     if empty:
         raise InputError("the audio is empty: the file has a header but no samples")
 
 
-def _mix(samples_TC: np.ndarray, rate: int, channel: int | None) -> Audio:
-    channels = samples_TC.shape[1]
-    if channel is not None and not 0 <= channel < channels:
-        raise InputError(f"there is no channel {channel}: the file has {channels}, counted from 0")
-    if channel is None and channels > 1:
-        return mono(samples_TC @ np.full(channels, 1 / channels, np.float32), rate)
-    return mono(samples_TC[:, channel or 0], rate)
+def _mix(samples_TC: np.ndarray, rate: int, channel: int | None) -> np.ndarray:
+    if channel is None:
+        return downmix(samples_TC, rate)
+    if not 0 <= channel < samples_TC.shape[1]:
+        raise InputError(f"there is no channel {channel}: the file has {samples_TC.shape[1]}, counted from 0")
+    return samples_TC[:, channel]
 
 
-def _damaged(detail: str) -> InputError:
-    return InputError(f"the audio is truncated or damaged ({detail.removeprefix('Error : ').rstrip('.')})")
+def _decoded(file: BinaryIO) -> Iterator[tuple[np.ndarray, int]]:
+    """(samples, channels) and their rate. Of a file that is cut short, what is there comes before the error."""
+    found = parts.split(file)
+    for part in found:
+        sound = _sndfile(file if len(found) == 1 else None, part)
+        if sound is None or sound.format == "OGG":
+            yield from _ffmpeg_blocks(part, sound)
+        else:
+            yield from _sndfile_blocks(sound, part.size)
+    parts.check_end(found[-1])
 
 
-def _sndfile(file: BinaryIO) -> soundfile.SoundFile | None:
-    """Opens the file with libsndfile, or gives None if it is one for FFmpeg."""
-    file.seek(0)
-    magic = file.read(24)
-    file.seek(0)
-    if not magic:
-        raise InputError("the file is empty (0 bytes)")
-    if magic.startswith(b"version https://git-lfs"):
-        raise InputError("this is a Git LFS pointer, not audio; run `git lfs pull`")
-    if not magic.startswith(_SNDFILE_MAGIC):
+def _ffmpeg_blocks(part: Part, ogg: soundfile.SoundFile | None) -> Iterator[tuple[np.ndarray, int]]:
+    """Leaves plain Ogg to libsndfile, which keeps the rate that Opus was made from, for as far as that gets."""
+    from sonax.audio import ffmpeg
+
+    done = 0.0
+    if ogg is not None and ffmpeg.is_unbroken(part, ogg.frames / ogg.samplerate):
+        with contextlib.suppress(InputError):
+            for samples_TC, rate in _sndfile_blocks(ogg, part.size):
+                done += len(samples_TC) / rate
+                yield samples_TC, rate
+            return
+    for samples_TC, rate in ffmpeg.blocks(part):
+        if len(rest_TC := samples_TC[max(0, round(done * rate)) :]):
+            yield rest_TC, rate
+        done -= len(samples_TC) / rate
+
+
+def _in_place(file: BinaryIO) -> soundfile.SoundFile | None:
+    """The file, if it can seek to any sample."""
+    part, *others = parts.split(file)
+    sound = None if others else _sndfile(file, part)
+    if sound is None or sound.format == "OGG" or not sound.seekable():
         return None
-    on_disk = isinstance(file, io.BufferedReader)  # then libsndfile reads it without Python's lock
+    _check_size(sound, part.size)
+    return sound
+
+
+def _sndfile(whole: BinaryIO | None, part: Part) -> soundfile.SoundFile | None:
+    """Opens the part, which may be a `whole` file, with libsndfile. Gives None if it is one for FFmpeg."""
+    if not part.peek(0, 4).startswith(_SNDFILE_MAGIC):
+        return None
+    on_disk = isinstance(whole, io.BufferedReader)  # then libsndfile reads it without Python's lock
     try:
-        sound = soundfile.SoundFile(os.open(file.name, os.O_RDONLY) if on_disk else _Unnamed(file))
-    except soundfile.LibsndfileError as error:
-        raise _damaged(error.error_string) from error
-    # libsndfile reads what is left of a cut file, and says so only in its log.
-    sizes = re.search(r"(?:data|SSND) *: (\d+) \(should be (\d+)\)", sound.extra_info)
-    if sizes and int(sizes[2]) < int(sizes[1]) < _UNKNOWN_BYTES:
-        raise _damaged(f"the header promises {sizes[1]} bytes of samples but {sizes[2]} follow")
-    if sound.format == "OGG" and not _ogg_is_whole(file):
-        raise _damaged("the last Ogg page is missing")
-    return None if sound.frames == _UNKNOWN_FRAMES else sound
+        sound = soundfile.SoundFile(os.open(whole.name, os.O_RDONLY) if whole and on_disk else part.copy())
+    except soundfile.LibsndfileError:
+        return None
+    checked_rate(sound.samplerate)
+    return sound if 0 < sound.frames < _UNKNOWN_FRAMES and not sound.subtype.startswith("MPEG") else None
 
 
-class _Unnamed:
-    """Hides a file's name, from which soundfile would guess its format, and survives wild seeks."""
-
-    def __init__(self, file: BinaryIO):
-        self.read, self.tell, self._seek = file.read, file.tell, file.seek
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        with contextlib.suppress(OSError, ValueError, OverflowError):
-            self._seek(offset, whence)
-        return self.tell()
-
-
-def _ogg_is_whole(file: BinaryIO) -> bool:
-    """Whether the file ends with a complete page that carries the end-of-stream flag (RFC 3533)."""
-    position, size = file.tell(), file.seek(0, os.SEEK_END)
-    file.seek(max(0, size - 65_536))
-    tail = file.read()
-    file.seek(position)
-    for page in re.finditer(rb"OggS\0[\4-\7].{20}(.)", tail, re.DOTALL):
-        body = page.end() + page[1][0]
-        if body + sum(tail[page.end() : body]) <= len(tail):
-            return True
-    return False
-
-
-def _sndfile_blocks(sound: soundfile.SoundFile) -> Iterator[tuple[np.ndarray, int]]:
-    frames = 0
+def _sndfile_blocks(sound: soundfile.SoundFile, size: int) -> Iterator[tuple[np.ndarray, int]]:
+    frames, rate = 0, sound.samplerate
     try:
         with sound:
-            while len(samples_TC := sound.read(_BLOCK_FRAMES, "float32", always_2d=True)):
+            while len(samples_TC := sound.read(math.ceil(_BLOCK_FRAMES / rate) * rate, "float32", always_2d=True)):
                 frames += len(samples_TC)
-                yield samples_TC, sound.samplerate
+                yield samples_TC, rate
+            _check_size(sound, size)
     except soundfile.LibsndfileError as error:
-        raise _damaged(error.error_string) from error
+        raise damaged(error.error_string) from error
     if frames < sound.frames:
-        raise _damaged(f"the header promises {sound.frames} samples but {frames} follow")
+        raise damaged(f"the header promises {sound.frames} samples but {frames} follow")
 
 
-def _ffmpeg_blocks(file: BinaryIO) -> Iterator[tuple[np.ndarray, int]]:
-    import av
-
-    file.seek(0)
-    try:
-        container = av.open(_Unnamed(file), "r", options={"format_whitelist": _FFMPEG_FORMATS})
-    except av.FFmpegError as error:
-        raise InputError("not a known audio format, or its header is truncated or damaged") from error
-    with container:
-        if not container.streams.audio or container.streams.audio[0].codec_context is None:
-            raise InputError("the file holds no audio track that can be decoded")
-        stream = container.streams.audio[0]
-        resampler = av.AudioResampler("fltp", rate=stream.rate, frame_size=_BLOCK_FRAMES // 8)
-        try:
-            for frame in itertools.chain(_frames(container, stream), [None]):
-                for block in resampler.resample(frame):
-                    yield block.to_ndarray().T, block.rate
-        except InputError:
-            raise
-        except (av.FFmpegError, ValueError) as error:
-            raise _damaged(getattr(error, "strerror", None) or str(error)) from error
-
-
-def _frames(container: Any, stream: Any) -> Iterator[Any]:
-    is_mp3, packets = stream.codec_context.name.startswith("mp3"), 0
-    for packet in container.demux(stream):
-        if is_mp3 and packet.size:
-            content = bytes(packet)
-            if content.startswith((b"TAG", b"APE", b"LYR", b"ID3")) or not any(content):  # tags or padding
-                continue
-            if packet.size < _mp3_frame_bytes(content, stream.rate):
-                raise _damaged("the last MP3 frame is cut short")
-        packets += packet.size > 0
-        yield from packet.decode()
-    if packets < stream.frames - 1:
-        raise _damaged(f"the index promises {stream.frames} packets but {packets} follow")
-
-
-def _mp3_frame_bytes(header: bytes, rate: int) -> int:
-    """The least size of a layer III frame. A cut shows here even when the file's stated length is a lie."""
-    if len(header) < 3 or header[0] != 0xFF or not rate:
-        return 0
-    mpeg1 = header[1] & 0x08
-    return (144_000 * _MPEG1_KBPS[header[2] >> 4] if mpeg1 else 72_000 * _MPEG2_KBPS[header[2] >> 4]) // rate
+def _check_size(sound: soundfile.SoundFile, size: int) -> None:
+    """libsndfile tells of a cut only in its log. Some writers give the size of the file for that of its samples."""
+    for promised in map(int, re.findall(r"(?im)^ *(?:data|SSND|data size) *: (\d+)\b", sound.extra_info)):
+        if size < promised < 2**62 and promised not in _UNKNOWN_BYTES:
+            raise damaged(f"the header promises {promised} bytes of samples but the file has {size}")

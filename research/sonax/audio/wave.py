@@ -5,7 +5,7 @@ import dataclasses
 import io
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -24,6 +24,7 @@ _FORMATS = {  # suffix: libsndfile's (format, subtype)
     ".ogg": ("OGG", "VORBIS"),
     ".mp3": ("MP3", "MPEG_LAYER_III"),
 }
+_CANCELLED = 0.25  # of the power that the sum of unrelated channels has
 _MARK = "Written by sonax"
 _WRITE_FRAMES = 1 << 16  # libsndfile's Vorbis encoder overflows the stack on one long write
 
@@ -75,8 +76,11 @@ def save_all(parts: Iterable[Audio], path: files.PathLike) -> None:
     path = files.path(path)
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"{path}: {unknown('audio suffix', path.suffix, _FORMATS)}")
-    with files.atomic(path) as scratch, scratch.open("w+b") as file:
-        _write(parts, file, path.suffix.lower())
+    try:
+        with files.atomic(path) as scratch, scratch.open("w+b") as file:
+            _write(parts, file, path.suffix.lower())
+    except OSError as error:
+        raise InputError(f"{path}: cannot write it ({error.strerror or error})") from error
 
 
 def written_by_sonax(path: Path) -> bool:
@@ -95,13 +99,43 @@ def _write(parts: Iterable[Audio], file: BinaryIO, suffix: str) -> None:
     first = next(parts := iter(parts))
     (kind, subtype), channels = _FORMATS[suffix], math.prod(first.samples.shape[1:])
     try:
-        with soundfile.SoundFile(file, "w", first.rate, channels, subtype, format=kind) as sound:
+        with _Sink(file) as sink, soundfile.SoundFile(sink, "w", first.rate, channels, subtype, format=kind) as sound:
             sound.comment = _MARK
             for pcm in map(Audio.pcm, itertools.chain([first], parts)):
                 for start in range(0, len(pcm), _WRITE_FRAMES):
                     sound.write(pcm[start : start + _WRITE_FRAMES])
+                if sink.error:
+                    break
     except soundfile.LibsndfileError as error:
         raise InputError(f"cannot write {first.rate} Hz as {suffix}: {error.error_string}") from error
+
+
+class _Sink:
+    """Keeps a file's first error until the block ends, since one raised inside libsndfile would be lost."""
+
+    def __init__(self, file: BinaryIO):
+        self._file, self.tell = file, file.tell
+        self.error: OSError | None = None
+
+    def write(self, content: bytes) -> int:
+        self._try(self._file.write, content)
+        return len(content)
+
+    def seek(self, offset: int, whence: int = 0) -> None:
+        self._try(self._file.seek, offset, whence)
+
+    def _try(self, method: Callable[..., int], *arguments: object) -> None:
+        try:
+            method(*arguments)
+        except OSError as error:
+            self.error = self.error or error
+
+    def __enter__(self) -> "_Sink":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.error:
+            raise self.error
 
 
 def mono(samples: npt.ArrayLike, rate: int) -> Audio:
@@ -114,8 +148,7 @@ def mono(samples: npt.ArrayLike, rate: int) -> Audio:
     [0.25, -1.0, 0.0]
     """
     array = np.asarray(samples)
-    if rate not in RATES:
-        raise InputError(f"the sample rate must be whole, from {RATES[0]} to {RATES[-1]} Hz; got {rate!r}")
+    rate = checked_rate(rate)
     if array.size == 0:
         raise InputError("the audio is empty")
     if array.ndim not in (1, 2) or (array.ndim == 2 and min(array.shape) > MAX_CHANNELS):
@@ -124,8 +157,38 @@ def mono(samples: npt.ArrayLike, rate: int) -> Audio:
     if not np.isfinite(floats).all():
         raise InputError("the audio holds non-finite samples (NaN or infinity)")
     if floats.ndim == 2:
-        floats = floats.mean(axis=0 if floats.shape[0] < floats.shape[1] else 1)
-    return Audio(np.ascontiguousarray(floats), int(rate))
+        floats = downmix(floats.T if floats.shape[0] < floats.shape[1] else floats, rate)
+    return Audio(np.ascontiguousarray(floats), rate)
+
+
+def checked_rate(rate: int) -> int:
+    if rate not in RATES:
+        raise InputError(f"the sample rate must be whole, from {RATES[0]} to {RATES[-1]} Hz; got {rate!r}")
+    return int(rate)
+
+
+def downmix(samples_TC: np.ndarray, rate: int) -> np.ndarray:
+    """Averages the channels. In any second where they would cancel, those of opposite sign are turned over first.
+
+    >>> downmix(np.array([[0.5, -0.5], [-1, 1]], np.float32), 8000).tolist()
+    [0.5, -1.0]
+    """
+    channels = samples_TC.shape[1]
+    if channels == 1:
+        return samples_TC[:, 0]
+    weights_C = np.full(channels, 1 / channels, np.float32)
+    with np.errstate(all="ignore"):  # non-finite samples are refused elsewhere
+        mixed_T = samples_TC @ weights_C
+        for start in range(0, len(mixed_T), rate):
+            second_TC, second_T = samples_TC[start : start + rate], mixed_T[start : start + rate]
+            kept = channels**2 * (second_T @ second_T - second_T.sum() ** 2 / len(second_T))
+            if kept < _CANCELLED * np.vdot(second_TC, second_TC):  # a quick test, which an offset can pass too
+                centred_TC = second_TC - second_TC.mean(axis=0, dtype=np.float64)
+                products_CC = centred_TC.T @ centred_TC
+                if products_CC.sum() < _CANCELLED * products_CC.trace():
+                    opposed_C = products_CC[products_CC.diagonal().argmax()] < 0
+                    second_T[:] = second_TC @ np.where(opposed_C == opposed_C[0], weights_C, -weights_C)
+    return mixed_T
 
 
 def _floats(array: np.ndarray) -> np.ndarray:
