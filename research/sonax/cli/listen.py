@@ -20,7 +20,7 @@ class Format(enum.StrEnum):
 
 
 def transcribe(
-    paths: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Audio files, or folders of them.")],
+    paths: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Audio or video files, or folders of them.")],
     model: Annotated[str, typer.Option(help=MODEL_HELP)] = "openai/whisper-base",
     language: Annotated[
         str | None, typer.Option(help="Spoken, for Whisper; to write, for a translation model.")

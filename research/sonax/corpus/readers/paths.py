@@ -1,6 +1,7 @@
 """Finding a corpus's files."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,8 +9,10 @@ from sonax import files
 from sonax.audio.io import naming
 from sonax.errors import InputError
 
-AUDIO_SUFFIXES = frozenset(
-    {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".m4a", ".aac", ".webm", ".aif", ".aiff", ".sph"}
+_VIDEO = re.compile(r"(?i)\.(3g[2p]|asf|avi|flv|m2?ts|m4v|mkv|mov|mp4|mpe?g|mxf|ogv|ts|vob|webm|wmv)")
+_SOUND = re.compile(
+    r"(?i)\.(3ga|aac|e?ac3|aif[cf]?|amr|ape|au|awb|caf|dts|flac|m4[abr]|mka|mp[23c]|mpga|og[ag]|opus|rf64|sph|spx|tta"
+    r"|voc|w64|wave?|weba|wma|wv)"
 )
 ARCHIVES = (".tar.gz", ".tgz", ".tar.bz2", ".tar", ".zip")
 COMMAND_REFUSAL = "the audio is a shell command, which is never run; save its output and list that file"
@@ -65,7 +68,13 @@ def stem_of(path: str) -> str:
 
 
 def is_audio(path: Path) -> bool:
-    return path.suffix.lower() in AUDIO_SUFFIXES
+    return bool(_SOUND.fullmatch(path.suffix) or _VIDEO.fullmatch(path.suffix))
+
+
+def audio_among(paths: list[Path]) -> list[Path]:
+    """The audio and video files, less any video whose sound is also there under the same name."""
+    sounds = {path.stem for path in paths if _SOUND.fullmatch(path.suffix)}
+    return [path for path in paths if is_audio(path) and not (path.stem in sounds and _VIDEO.fullmatch(path.suffix))]
 
 
 def listing(folder: Path) -> list[Path]:
@@ -77,7 +86,7 @@ def listing(folder: Path) -> list[Path]:
 def audio_by_stem(*folders: Path) -> dict[str, str]:
     """The absolute paths of the audio files in those folders that exist. Earlier folders win."""
     paths = [path for folder in reversed(folders) if folder.is_dir() for path in listing(folder.absolute())]
-    return {path.stem: str(path) for path in paths if is_audio(path)}
+    return {path.stem: str(path) for path in audio_among(paths)}
 
 
 def walk(root: Path) -> Iterator[tuple[list[Path], list[Path]]]:

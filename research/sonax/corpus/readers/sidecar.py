@@ -5,14 +5,14 @@ from pathlib import Path
 
 from sonax.corpus.readers import lines
 from sonax.corpus.readers.fields import Item, make_row, reject
-from sonax.corpus.readers.paths import is_audio
+from sonax.corpus.readers.paths import audio_among
 from sonax.errors import InputError
 
 _SUFFIXES = (".txt", ".TXT", ".lab", ".normalized.txt")
 
 
 def find(files: list[Path]) -> list[Path]:
-    return [path for path in files if is_audio(path)]
+    return audio_among(files)
 
 
 def read(audio: Path) -> Iterator[Item]:

@@ -12,6 +12,8 @@ from sonax.files import PathLike
 from sonax.text.subtitles import Segment
 
 _STAMP_SECONDS = 0.02
+_GAP_SECONDS = 0.5
+_SILENT_PEAK = 1e-5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,11 +68,17 @@ class Listening:
         return Transcript(text, segments, self.language, (self._used + len(self._held)) / self._rate, self._error)
 
     def _fill(self) -> None:
-        try:
-            while not self.more and (block := next(self._blocks, None)) is not None:
-                self._held = np.concatenate([self._held, block])
-        except InputError as error:
-            self._error = str(error)
+        """Starts the window after any digital silence, since a model would time its text from before that."""
+        while True:
+            try:
+                while not self.more and (block := next(self._blocks, None)) is not None:
+                    self._held = np.concatenate([self._held, block])
+            except InputError as error:
+                self._error = str(error)
+            gap = int(np.argmax(np.append(np.abs(self.samples) >= _SILENT_PEAK, True)))
+            if gap < _GAP_SECONDS * self._rate:
+                return
+            self._held, self._used = self._held[gap:], self._used + gap
 
 
 def _blocks(source: PathLike | Audio, rate: int) -> Iterator[np.ndarray]:
