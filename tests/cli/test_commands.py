@@ -116,6 +116,15 @@ def test_inspect_prints_a_line_per_row(call, tiny_corpus):
     assert len(rows) == 13 and rows[0] == {"id": "0", "text": "The baker", "speaker": "a", "seconds": 0.4167}
 
 
+def test_inspect_names_a_wrong_duration(call, shared):
+    assert "the manifest says 25 s" in call("inspect", shared / "cases/corpus/wrong-duration.jsonl").stdout
+
+
+def test_a_cue_starts_when_the_sound_of_a_video_does(call, golden, shared):
+    printed = call("transcribe", shared / "cases/audio/late-audio.mkv", "--model", golden / "speech2text", "--json")
+    assert json.loads(printed.stdout)["segments"][0]["start"] == pytest.approx(5, abs=0.05)
+
+
 def test_doctor_names_the_fix(call, monkeypatch, tmp_path):
     (tmp_path / "tensorflow.py").write_text("raise ImportError('broken on purpose')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))

@@ -2,6 +2,7 @@ import io
 import itertools
 import json
 import random
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 import soundfile
 
 from sonax import corpus
-from sonax.audio import io as audio_io
+from sonax.audio import ffmpeg
 from sonax.audio.wave import Audio
 from sonax.corpus import AudioRef, Clip, Rejected, Row
 
@@ -38,8 +39,37 @@ def test_inspect_tells_true_lengths_and_causes_in_order(tmp_path):
     (manifest := tmp_path / "m.jsonl").write_text("\n".join(map(json.dumps, rows)))
     assert list(corpus.inspect(manifest)) == [
         {"id": "empty", "rejected": f"{manifest}:1: {tmp_path}/empty.wav: the file is empty (0 bytes)"},
-        {"id": "good", "text": "x", "speaker": "", "seconds": 0.5},
+        {"id": "good", "text": "x", "speaker": "", "seconds": 0.5, "stated_seconds": 9},
         {"id": "", "rejected": f"{manifest}:3: no audio path"},
+    ]
+
+
+@pytest.fixture(scope="module")
+def long_silence(tmp_path_factory):
+    """Half an hour, which is 58 MB once decoded."""
+    path = tmp_path_factory.mktemp("long") / "long.flac"
+    soundfile.write(path, np.zeros(1800 * 8000, np.int16), 8000)
+    path.with_suffix(".txt").write_text("x")
+    return path
+
+
+def test_a_long_row_is_rejected_or_measured_without_being_held(long_silence):
+    spans = [{}, {"start": 100}, {"start": 100, "duration": 30}]
+    tracemalloc.start()
+    whole, rest, short = corpus.load([Row("a", "x", "", AudioRef(str(long_silence), **span)) for span in spans], 30)
+    (inspected,) = corpus.inspect(long_silence.parent)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 15e6 and (short.seconds, inspected["seconds"]) == (30, 1800)
+    assert "lasts 1800.0 s" in whole.reason and "lasts 1700.0 s" in rest.reason
+    assert "start and end" in whole.reason and "data.max_seconds (30)" in whole.reason
+
+
+def test_a_folder_corpus_takes_videos_unless_their_sound_is_there_too(tmp_path):
+    for name in "a.MP4", "a.txt", "b.mkv", "b.flac", "b.txt", "c.m4b", "c.txt":
+        (tmp_path / name).write_text("x")
+    assert [row.audio.path for row in corpus.read(tmp_path)] == [
+        f"{tmp_path}/{n}" for n in ("a.MP4", "b.flac", "c.m4b")
     ]
 
 
@@ -54,8 +84,8 @@ def test_interleaved_segments_decode_each_mp3_once(tmp_path, monkeypatch):
     levels = {"a": 0.2, "b": 0.4, "c": 0.6}
     for name, level in levels.items():
         soundfile.write(tmp_path / f"{name}.mp3", level * np.sin(np.arange(80_000) / 3), 8000)
-    decoded, decode = [], audio_io._ffmpeg_blocks
-    monkeypatch.setattr(audio_io, "_ffmpeg_blocks", lambda file: decoded.append(file.name) or decode(file))
+    decoded, decode = [], ffmpeg.blocks
+    monkeypatch.setattr(ffmpeg, "blocks", lambda part: decoded.append(part) or decode(part))
     spans = [(name, start) for start in (8, 1, 5, 3) for name in levels]
     rows = [Row(name, "x", "", AudioRef(f"{tmp_path}/{name}.mp3", start, 1)) for name, start in spans]
     peaks = [clip.audio.samples.std() * 2**0.5 for clip in corpus.load(rows)]

@@ -49,6 +49,18 @@ def test_report(tmp_path):
     assert page.count('<div style="height: ') == 40 and '<div style="height: 100.0%"' in page
 
 
+def test_a_wrong_duration_is_named_but_a_rounded_one_is_not(tmp_path):
+    audio, stated = Audio(np.ones(26_880, np.float32), 8000), {"rounded": 3.4, "wrong": 25, "zero": 0, "none": None}
+    clips = [Clip(Row(name, "x", f"m:{name}", audio, seconds), audio) for name, seconds in stated.items()]
+    found = write_report(tmp_path, map(measure, clips), [], [], {})["wrong_duration"]
+    assert [(row["id"], row["stated_seconds"], row["seconds"]) for row in found] == [
+        ("wrong", 25, 3.36),
+        ("zero", 0, 3.36),
+    ]
+    section = (tmp_path / "report.html").read_text().split("<h2>Wrong durations")[1].split("</table>")[0]
+    assert "m:wrong" in section and "m:rounded" not in section
+
+
 def test_a_corpus_with_no_good_row_still_gets_its_report(tmp_path):
     assert write_report(tmp_path, [], [Rejected("a", "m:1", "no such file")], [], {})["clips"] == 0
     assert "no such file" in (tmp_path / "report.html").read_text()

@@ -20,7 +20,12 @@ def inspect(source: Source, as_json: Json = False) -> None:
         elif "rejected" in row:
             print_row(row["id"], f"rejected: {row['rejected']}")
         else:
-            print_row(*row.values())
+            stated = (
+                [f"wrong duration: the manifest says {row.pop('stated_seconds'):g} s"]
+                if "stated_seconds" in row
+                else []
+            )
+            print_row(*row.values(), *stated)
 
 
 def prepare(

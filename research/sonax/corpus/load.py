@@ -1,20 +1,23 @@
 """From rows to their audio or stored features."""
 
 import collections
+import functools
 import io
+import math
 import os
 import shutil
 import tempfile
 import tokenize
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from sonax.audio.io import Recording, decode_audio, naming, open_file, read_audio
+from sonax.audio.io import Recording, TooLongError, decode_audio, naming, open_file, read_audio, read_seconds
 from sonax.audio.wave import Audio
 from sonax.corpus.readers import read
+from sonax.corpus.report import seconds_off
 from sonax.corpus.rows import AudioRef, Clip, Rejected, Row
 from sonax.errors import InputError
 from sonax.files import PathLike
@@ -28,28 +31,42 @@ _SPOOL_BYTES = 32 << 30
 _NPY_MAGIC = b"\x93NUMPY"
 _AUDIO_MAGIC = (b"RIFF", b"fLaC", b"OggS")
 
+T = TypeVar("T")
 
-def load(items: Iterable[Row | Rejected]) -> Iterator[Clip | Rejected]:
-    """Decodes rows on a few threads, in order and only a few rows ahead. A bad file costs only its row."""
+
+def load(items: Iterable[Row | Rejected], max_seconds: float = math.inf) -> Iterator[Clip | Rejected]:
+    """Decodes rows on a few threads, in order and only a few rows ahead. A bad file costs only its row.
+
+    A row that lasts over `max_seconds` is rejected without being decoded to its end.
+    """
+    return _mapped(functools.partial(_load, max_seconds=max_seconds), items)
+
+
+def inspect(source: PathLike) -> Iterator[dict[str, Any]]:
+    """Each row's id, text, speaker and true seconds; or its id and, under `rejected`, origin and cause.
+
+    A row whose manifest gives a wrong duration also has that, as `stated_seconds`.
+    """
+    for item in _mapped(_describe, read(source)):
+        yield {"id": item.id, "rejected": str(item)} if isinstance(item, Rejected) else item
+
+
+def _mapped(work: Callable[[Row, Recording | None], T], items: Iterable[Row | Rejected]) -> Iterator[T | Rejected]:
+    def attempt(item: Row | Rejected, recording: Recording | None) -> T | Rejected:
+        try:
+            return item if isinstance(item, Rejected) else work(item, recording)
+        except InputError as error:
+            return Rejected(item.id, item.origin, str(error))
+
     recordings = _Recordings()
-    pending: collections.deque[futures.Future[Clip | Rejected]] = collections.deque()
+    pending: collections.deque[futures.Future[T | Rejected]] = collections.deque()
     with futures.ThreadPoolExecutor(_THREADS, "sonax-load") as pool:
         for item in items:
-            pending.append(pool.submit(_load, item, recordings.of(item)))
+            pending.append(pool.submit(attempt, item, recordings.of(item)))
             if len(pending) > _LOOK_AHEAD:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
-
-
-def inspect(source: PathLike) -> Iterator[dict[str, Any]]:
-    """Each row's id, text, speaker and true seconds; or its id and, under `rejected`, origin and cause."""
-    for item in load(read(source)):
-        if isinstance(item, Rejected):
-            yield {"id": item.id, "rejected": str(item)}
-        else:
-            row = item.row
-            yield {"id": row.id, "text": row.text, "speaker": row.speaker, "seconds": round(item.seconds, 4)}
 
 
 class _Recordings:
@@ -74,28 +91,51 @@ class _Recordings:
         return sum(recording.spooled_bytes for recording in self._recent.values())
 
 
-def _load(item: Row | Rejected, recording: Recording | None) -> Clip | Rejected:
-    if isinstance(item, Rejected):
-        return item
+def _load(row: Row, recording: Recording | None, max_seconds: float) -> Clip:
     try:
-        content = item.audio if isinstance(item.audio, Audio) else _content(item.audio, recording)
-    except InputError as error:
-        return Rejected(item.id, item.origin, str(error))
-    return Clip(item, audio=content) if isinstance(content, Audio) else Clip(item, features=content)
+        return _clip(row, recording, max_seconds)
+    except TooLongError as error:
+        raise InputError(
+            f"it lasts {f'{error.seconds:.1f}' if error.seconds else f'over {max_seconds:g}'} s; give each sentence "
+            "a row with its start and end (`sonax transcribe --timestamps --json` finds them), "
+            f"or raise data.max_seconds ({max_seconds:g})"
+        ) from error
 
 
-def _content(ref: AudioRef, recording: Recording | None) -> Audio | np.ndarray:
+def _describe(row: Row, recording: Recording | None) -> dict[str, Any]:
+    ref = row.audio
+    if isinstance(ref, AudioRef) and not (recording or ref.byte_range or _holds_features(ref)):
+        seconds = read_seconds(ref.path, ref.channel)
+    else:
+        seconds = _clip(row, recording, math.inf).seconds
+    described = {"id": row.id, "text": row.text, "speaker": row.speaker, "seconds": round(seconds, 4)}
+    return described | ({"stated_seconds": row.seconds} if seconds_off(row, seconds) else {})
+
+
+def _clip(row: Row, recording: Recording | None, max_seconds: float) -> Clip:
+    content = row.audio if isinstance(row.audio, Audio) else _content(row.audio, recording, max_seconds)
+    clip = Clip(row, audio=content) if isinstance(content, Audio) else Clip(row, features=content)
+    if clip.seconds > max_seconds:
+        raise TooLongError(clip.seconds)
+    return clip
+
+
+def _content(ref: AudioRef, recording: Recording | None, max_seconds: float) -> Audio | np.ndarray:
     if recording:
-        return recording.cut(ref.start or 0, ref.duration)
+        return recording.cut(ref.start or 0, ref.duration, max_seconds)
     if ref.byte_range:
-        return _zip_member(ref.path, *ref.byte_range)
-    if ref.path.lower().endswith(".npy"):
+        return _zip_member(ref.path, *ref.byte_range, max_seconds)
+    if _holds_features(ref):
         with naming(ref.path), open_file(ref.path) as file:
             return _features(file.read())
-    return read_audio(ref.path, ref.channel)
+    return read_audio(ref.path, ref.channel, max_seconds)
 
 
-def _zip_member(path: str, offset: int, size: int) -> Audio | np.ndarray:
+def _holds_features(ref: AudioRef) -> bool:
+    return ref.path.lower().endswith(".npy")
+
+
+def _zip_member(path: str, offset: int, size: int, max_seconds: float) -> Audio | np.ndarray:
     with naming(f"{path}:{offset}:{size}"), open_file(path) as file:
         if size > MAX_SLICE_BYTES:
             raise InputError(f"a zip member may hold at most {MAX_SLICE_BYTES:,} bytes")
@@ -106,7 +146,7 @@ def _zip_member(path: str, offset: int, size: int) -> Audio | np.ndarray:
         if content.startswith(_NPY_MAGIC):
             return _features(content)
         if content.startswith(_AUDIO_MAGIC):
-            return decode_audio(content)
+            return decode_audio(content, max_seconds)
         raise InputError("no .npy, WAV, FLAC or Ogg starts here; the offset is wrong or the zip compressed")
 
 

@@ -100,10 +100,7 @@ def _encode(
     examples, facts, rejected = [], [], []
 
     def usable() -> Iterator[tuple[int, Clip]]:
-        for (corpus, _), item in zip(rows, load(row for _, row in rows), strict=True):
-            if isinstance(item, Clip) and item.seconds > max_seconds:
-                reason = f"it lasts {item.seconds:.1f} s; cut it, or raise data.max_seconds ({max_seconds:g})"
-                item = Rejected(item.row.id, item.row.origin, reason)
+        for (corpus, _), item in zip(rows, load((row for _, row in rows), max_seconds), strict=True):
             if isinstance(item, Rejected):
                 rejected.append(item)
                 advance(1)

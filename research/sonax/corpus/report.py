@@ -14,15 +14,17 @@ import regex
 
 from sonax import files, pages
 from sonax.audio.wave import Audio
-from sonax.corpus.rows import DUPLICATE, Clip, Rejected
+from sonax.corpus.rows import DUPLICATE, Clip, Rejected, Row
 
 CLIPPED_SHARE = 0.001
 SILENT_SHARE = 0.7
+MISSTATED_SECONDS = 0.25
 
 _FULL_SCALE = 0.99
 _FINDINGS = {  # list in the report: (the fact, the value it must exceed, the other facts to show)
     "clipped": ("clipping", CLIPPED_SHARE, ()),
     "silent": ("silence", SILENT_SHARE, ()),
+    "wrong_duration": ("seconds_off", 0, ("stated_seconds", "seconds")),
     "with_unknown_tokens": ("unknown_tokens", 0, ("text",)),
     "too_long_for_ctc": ("too_long_for_ctc", 0, ("text", "seconds")),
 }
@@ -37,7 +39,8 @@ def measure(clip: Clip) -> dict[str, Any]:
     40 dB below the loudest or below -70 dBFS. Both are None for stored features.
     """
     row, audio = clip.row, clip.audio
-    return {
+    off = seconds_off(row, clip.seconds)
+    return ({"stated_seconds": row.seconds, "seconds_off": off} if off else {}) | {
         "id": row.id,
         "origin": row.origin,
         "text": row.text,
@@ -46,6 +49,12 @@ def measure(clip: Clip) -> dict[str, Any]:
         "clipping": audio and round(np.count_nonzero(np.abs(audio.samples) >= _FULL_SCALE) / len(audio.samples), 5),
         "silence": audio and round(_silence(audio), 3),
     }
+
+
+def seconds_off(row: Row, seconds: float) -> float:
+    """How far the duration in the manifest is from the true one, or 0 if rounding could explain it."""
+    off = 0 if row.seconds is None else round(abs(row.seconds - seconds), 4)
+    return off if off > MISSTATED_SECONDS else 0
 
 
 def write_report(
