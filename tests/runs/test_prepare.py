@@ -53,6 +53,14 @@ def test_bad_rows_are_reported_with_file_line_and_cause(tiny, corpus, tmp_path, 
         assert cause in causes[f"all.jsonl:{line}"] and f"all.jsonl:{line}" in caplog.text
 
 
+@pytest.mark.parametrize("name", ["voice", "asr"])
+def test_a_corpus_of_one_long_recording_is_told_how_to_go_on(tiny, tmp_path, name):
+    sonax.Audio(np.full(70 * 8000, 0.1, np.float32), 8000).save(tmp_path / "book" / "all.wav")
+    (tmp_path / "book" / "all.txt").write_text("a whole book")
+    with pytest.raises(sonax.InputError, match="lasts 70.0 s; give each sentence a row.*data.max_seconds"):
+        sonax.prepare(tiny.recipe(name), tmp_path / "book", tmp_path / "data", tiny.codec(name))
+
+
 def test_an_interrupted_job_redoes_only_what_is_missing_or_changed(tiny, corpus, tmp_path, monkeypatch):
     monkeypatch.setattr(sharding, "SHARD_ROWS", 4)
     whole, out = Prepared(sonax.prepare(tiny.recipe("asr"), corpus, tmp_path / "whole")), tmp_path / "broken"

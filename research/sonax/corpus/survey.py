@@ -41,7 +41,7 @@ class Survey:
     def __init__(self, sources: Sequence[PathLike], dev: Sequence[PathLike], config: DataConfig):
         self._sources = [(source, "") for source in sources] + [(source, "dev") for source in dev]
         texts, numbers, splits = array.array("Q"), array.array("Q"), set()
-        self.size = 0
+        self.size, self.max_seconds = 0, config.max_seconds
         for number, (_, item) in enumerate(self._read()):
             self.size += 1
             if isinstance(item, Row):

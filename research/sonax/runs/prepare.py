@@ -102,7 +102,9 @@ def _check_request(folder: Path, recipe: recipes.Tree, survey: Survey | None = N
             changes["sources"] = (sources, survey.names)
         if changes:
             raise InputError(f"{folder} holds other data ({recipes.describe(changes)}); choose another --out")
-        if survey and not any(isinstance(clip, corpus.Clip) for clip in corpus.load(survey.rows(None))):
+        if survey and not any(
+            isinstance(clip, corpus.Clip) for clip in corpus.load(survey.rows(None), survey.max_seconds)
+        ):
             raise InputError(f"no row can be read now, so {folder} stays as it is; `sonax inspect` gives every cause")
     return None
 
@@ -121,7 +123,7 @@ def _has_moved(shards: list[Path], survey: Survey) -> bool:
     stored = (row for row in survey.rows(None) if (row.id, row.text) in seconds)
     return all(
         isinstance(clip, corpus.Clip) and abs(clip.seconds - seconds[clip.row.id, clip.row.text]) < 0.01
-        for clip in corpus.load(itertools.islice(stored, _COMPARED))
+        for clip in corpus.load(itertools.islice(stored, _COMPARED), survey.max_seconds)
     )
 
 
@@ -153,15 +155,16 @@ def _list_rejected(folder: Path, shards: int, survey: Survey) -> None:
         if count <= _LISTED:
             log.warning(f"Rejected {corpus.Rejected(**rejected)}")
     if count == survey.size:
-        raise InputError(f"none of the {survey.size} rows can be used; `sonax inspect` gives every cause")
+        last = f" (the last is {corpus.Rejected(**rejected)})" if count else ""
+        raise InputError(f"none of the {survey.size} rows can be used{last}; `sonax inspect` lists them all")
     if count:
         log.warning(f"{count} of {survey.size} rows were rejected; the report lists them all.")
 
 
 def _report(task: Task, survey: Survey, folder: Path, shards: int) -> None:
     samples = []
-    for clip in itertools.islice(corpus.load(survey.rows(None, most=2 * _PICTURED)), _PICTURED):
-        if isinstance(clip, corpus.Clip) and 0.05 < clip.seconds <= task.config.data.max_seconds:
+    for clip in itertools.islice(corpus.load(survey.rows(None, most=2 * _PICTURED), survey.max_seconds), _PICTURED):
+        if isinstance(clip, corpus.Clip) and clip.seconds > 0.05:
             picture = clip.features
             if clip.audio is not None:
                 (picture,) = extract(FeatureConfig(), [clip.audio.resample(FeatureConfig.rate).samples])

@@ -75,15 +75,16 @@ class _Encoder:
 
     def _sample(self, survey: Survey) -> list[Utterance]:
         sample, seconds = [], 0.0
-        for number, clip in enumerate(corpus.load(survey.rows(most=_ALIGNER_CLIPS))):
-            if isinstance(clip, corpus.Clip) and clip.seconds <= 60 and not _flaw(clip):
+        for number, clip in enumerate(corpus.load(survey.rows(most=_ALIGNER_CLIPS), max_seconds=60)):
+            if isinstance(clip, corpus.Clip) and not _flaw(clip):
                 ids = self._ids(clip.row, number % self._audio.copies)
                 sample.append(Utterance.of(_cepstra(clip), ids, self._silent))
                 if (seconds := seconds + clip.seconds) > _ALIGNER_SECONDS:
                     break
         if not (sample := [utterance for utterance in sample if utterance.fits]):
-            first = next(corpus.load(item for _, item in survey), "it is empty")
-            why = f"{first.row.origin}: {_flaw(first) or 'unusable'}" if isinstance(first, corpus.Clip) else first
+            first = next(corpus.load((item for _, item in survey), survey.max_seconds), "it is empty")
+            unfit = "aligning needs rows of at most 60 s, each long enough for its text"
+            why = f"{first.row.origin}: {_flaw(first) or unfit}" if isinstance(first, corpus.Clip) else first
             raise InputError(f"the corpus has no usable training row ({why}); `sonax inspect` lists them all")
         return sample
 
