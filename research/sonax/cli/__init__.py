@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from sonax import runtime
+from sonax import parts, runtime
 from sonax.cli import about, data, listen, speak, tokenize, training
 from sonax.errors import InputError
 
@@ -53,6 +53,7 @@ def _use_utf8() -> None:
 def main() -> None:
     _use_utf8()
     runtime.keep_freed_memory()
+    parts.LAST_RESORTS.append(os.curdir)
     log = logging.getLogger("sonax")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
