@@ -49,6 +49,10 @@ def digest(file: Any) -> str:
         return hashlib.file_digest(opened, "sha256").hexdigest()[:16]
 
 
+def listing(folder: Path) -> set[str]:
+    return {file.name for file in folder.glob("*") if file.is_file()}
+
+
 def local(name: PathLike, patterns: Sequence[str] = ("*",)) -> Path:
     """A local path as it is. For one in a bucket, a copy of the file, or of the folder's matching files."""
     source = path(name)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from sonax.checkpoints.tensors import Tensors, read_torch
+from sonax.checkpoints.tensors import Tensors
 from sonax.codecs.base import Codec
 from sonax.errors import unknown
 from sonax.files import PathLike
@@ -36,8 +36,7 @@ def load_codec(name: PathLike = "kyutai/mimi", codebooks: int | None = None) -> 
     if path.is_file():
         from sonax.pretrained.wavtokenizer import original_config
 
-        raw = original_config(path)
-        tensors = Tensors(path) if path.suffix == ".safetensors" else read_torch(path)
+        raw, tensors = original_config(path), Tensors(path)
     elif "audio_encoder" in (raw := read_json(path)):
         raw, tensors = raw["audio_encoder"], Tensors(path, prefix="audio_encoder.")
     else:

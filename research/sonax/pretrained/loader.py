@@ -11,7 +11,8 @@ import jax
 import numpy as np
 from flax import nnx
 
-from sonax import resources
+from sonax import files, resources
+from sonax.checkpoints.tensors import weight_files
 from sonax.errors import InputError
 from sonax.files import PathLike
 from sonax.layers.weights import Weights, shapes
@@ -27,10 +28,17 @@ class Source(NamedTuple):
 Names = dict[str, Source]
 
 
-def locate(name: PathLike, *also: str) -> Path:
-    """The folder of a transformers-format model, given as a path or a hub id. It must `also` hold these files."""
-    patterns = ["*.json", "model*.safetensors", "spiece.model", "sentencepiece.bpe.model", "text/*", "tags/*"]
-    return resources.fetch(name, patterns, needs=["config.json", "model.safetensors", *also])
+def locate(name: PathLike, *also: str, weights: bool = True) -> Path:
+    """The folder of a model, given as a path or a hub id. It must `also` hold these files.
+
+    Of the sets of weights that a model is published with, only one is fetched.
+    """
+    small = ["*.json", "merges.txt", "spiece.model", "sentencepiece.bpe.model", "text/*", "tags/*"]
+    folder = resources.fetch(name, small, needs=["config.json|sonax.json", *also])
+    if not weights or folder.is_file() or weight_files(folder, files.listing(folder)):
+        return folder
+    listing = resources.listing(name)
+    return resources.fetch(name, [*small, *weight_files(resources.fetch(name, small), listing)])
 
 
 def read_json(folder: Path, name: str = "config.json") -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Imports the encoders of T5, Flan-T5 and UMT5."""
 
 import dataclasses
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,8 +19,14 @@ from sonax.pretrained.loader import Names, Source, import_weights, locate, read_
 _FEED_FORWARD: dict[str, Activation] = {"relu": "relu", "gated-gelu": "gelu_tanh"}
 
 
+def _kind(raw: Mapping[str, Any]) -> str | None:
+    """Google's UMT5 configs have no `model_type`, only the name of a class such as UMT5ForConditionalGeneration."""
+    named = re.match(r"(UM|M)?T5", (raw.get("architectures") or [""])[0])
+    return raw.get("model_type") or (named[0].lower() if named else None)
+
+
 def translate(raw: Mapping[str, Any]) -> EncoderConfig:
-    kind, feed_forward = raw.get("model_type"), raw.get("feed_forward_proj", "relu")
+    kind, feed_forward = _kind(raw), raw.get("feed_forward_proj", "relu")
     if kind not in ("t5", "mt5", "umt5") or feed_forward not in _FEED_FORWARD:
         raise InputError(f"a pretrained encoder must be T5, Flan-T5 or UMT5, not {kind} with {feed_forward}")
     stack = StackConfig(
@@ -43,7 +50,7 @@ def resolve(config: EncoderConfig) -> EncoderConfig:
     """Fills in the shape of the pretrained model that `config` names, if it has none yet."""
     if config.stack is not None:
         return config
-    found = translate(read_json(locate(config.pretrained)))
+    found = translate(read_json(locate(config.pretrained, weights=False)))
     return dataclasses.replace(found, pretrained=config.pretrained, frozen=config.frozen)
 
 

@@ -83,7 +83,7 @@ def _evaluate(
         board.record(measured)
     if hosts.index():
         return None
-    summary = {"model": str(model), "source": str(source)} | board.summary()
+    summary: dict[str, Any] = {"model": str(model), "source": str(source)} | board.summary()
     summary["settings"] = {"ids": ids, "options": json.loads(json.dumps(dict(options or {}), default=str))}
     summary["revisions"] = resources.revisions(model)
     if score.func is scorers.spoken:

@@ -10,27 +10,41 @@ from sonax.pretrained import whisper as importer
 from sonax.pretrained.loader import locate, read_json
 from sonax.tasks.bundle import Bundle
 from sonax.tasks.speech_to_text.task import SpeechToText
-from sonax.text import TextConfig, Tokenizer, build_tokenizer
+from sonax.text import TextConfig, Tokenizer, bpe
 from sonax.text.pieces import SPECIALS, SentencePieceTokenizer
+
+_ENGLISH_ONLY_END = 50256  # such a vocabulary has the language tokens too, but its model never saw them
 
 
 def whisper(name: str) -> Bundle:
-    folder = locate(name, "generation_config.json", "tokenizer.json")
-    raw, generation = read_json(folder), read_json(folder, "generation_config.json")
-    controls = Controls(
+    folder = locate(name, *bpe.NEEDED)
+    raw, tokenizer = read_json(folder), bpe.BpeTokenizer.build(TextConfig(kind="bpe", vocab=str(folder)), (), ())
+    generation = read_json(folder, "generation_config.json") if (folder / "generation_config.json").exists() else raw
+    controls = _controls(generation, tokenizer)
+    recipe = {
+        "model": recipes.plain(importer.translate_whisper(raw)),
+        "features": {"bins": raw["num_mel_bins"]},
+        "text": {"kind": "bpe", "vocab": name},
+    }
+    return _bundle(folder, recipe, tokenizer, {"controls": recipes.plain(controls), "languages": []})
+
+
+def _controls(generation: recipes.Tree, tokenizer: bpe.BpeTokenizer) -> Controls:
+    """Older fine-tunes do not list their languages and tasks, so the vocabulary is asked."""
+    if "no_timestamps_token_id" not in generation:
+        generation = generation | {"no_timestamps_token_id": tokenizer.token_id("<|notimestamps|>")}
+        generation.setdefault("is_multilingual", tokenizer.find("<|endoftext|>") != _ENGLISH_ONLY_END)
+    if generation.get("is_multilingual") and not (generation.get("lang_to_id") and generation.get("task_to_id")):
+        tasks = {task: tokenizer.token_id(f"<|{task}|>") for task in ("transcribe", "translate")}
+        languages = range(tokenizer.token_id("<|startoftranscript|>") + 1, min(tasks.values()))
+        generation = generation | {"task_to_id": tasks, "lang_to_id": {tokenizer.control(n): n for n in languages}}
+    return Controls(
         languages=tuple((token.strip("<|>"), index) for token, index in generation.get("lang_to_id", {}).items()),
         tasks=tuple(generation.get("task_to_id", {}).items()),
         no_timestamps=generation["no_timestamps_token_id"],
         suppressed=tuple(generation.get("suppress_tokens") or ()),
         suppressed_first=tuple(generation.get("begin_suppress_tokens") or ()),
     )
-    recipe = {
-        "model": recipes.plain(importer.translate_whisper(raw)),
-        "features": {"bins": raw["num_mel_bins"]},
-        "text": {"kind": "bpe", "vocab": name},
-    }
-    tokenizer = build_tokenizer(TextConfig(kind="bpe", vocab=str(folder / "tokenizer.json")))
-    return _bundle(folder, recipe, tokenizer, {"controls": recipes.plain(controls), "languages": []})
 
 
 def speech2text(name: str) -> Bundle:
