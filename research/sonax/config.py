@@ -65,9 +65,16 @@ def _split(override: str) -> tuple[str, Any]:
     return key, _load_yaml(text, key) if text else ""
 
 
+class _Loader(yaml.SafeLoader):
+    """Leaves `no` as text, for it is Norwegian's code. A key that takes a flag still reads it as false."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        return self.DEFAULT_SCALAR_TAG if value == "no" else super().resolve(kind, value, implicit)
+
+
 def _load_yaml(source: str | bytes, where: str) -> Any:
     try:
-        return yaml.safe_load(source)
+        return yaml.load(source, _Loader)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"{where}: not valid YAML: {' '.join(str(error).split())}") from error
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import io
 import json
 import os
 import re
@@ -10,7 +11,7 @@ import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, TextIO
 
 from sonax.errors import InputError
 
@@ -96,10 +97,17 @@ def atomic(target: Any) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def text_stream(binary: BinaryIO, **options: Any) -> TextIO:
+    """A file as text: UTF-8, unless a byte-order mark says UTF-16 or UTF-32."""
+    encoding = json.detect_encoding(binary.read(4))
+    binary.seek(0)
+    return io.TextIOWrapper(binary, encoding, **options)
+
+
 def read_lines(file: Path) -> list[str]:
-    """The lines of a UTF-8 file. Only line endings, and empty lines at the end, are dropped."""
+    """The lines of a text file. Only line endings, and empty lines at the end, are dropped."""
     try:
-        return file.read_text(encoding="utf-8-sig").rstrip("\n").split("\n")
+        return text_stream(io.BytesIO(file.read_bytes())).read().rstrip("\n").split("\n")
     except UnicodeDecodeError as error:
         raise InputError(
             f"{file} is not UTF-8 text ({error.reason} at byte {error.start}); save it as UTF-8"

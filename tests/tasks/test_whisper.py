@@ -58,3 +58,15 @@ def test_a_mistyped_language_suggests_one(whisper):
     assert whisper.transcribe([], language="English") == whisper.transcribe([], language="nb-NO") == []
     with pytest.raises(sonax.InputError, match="did you mean 'en'"):
         whisper.transcribe([], language="enx")
+
+
+def test_evaluate_scores_the_held_out_split_against_what_was_said(expected, sample_clips, tmp_path):
+    sample_clips[0].save(tmp_path / "a.wav")
+    header, row = "path\tsentence\ttranslation\n", f"a.wav\t{expected['texts'][0]}\tHallo.\n"
+    (tmp_path / "covost_v2.en_de.test.tsv").write_text(f"{header}{row}b.wav\t\t\n")
+    (tmp_path / "covost_v2.en_de.train.tsv").write_text(f"{header}c.wav\tHi.\tHallo.\nd.wav\t\t\n")
+    summary = sonax.evaluate("openai/whisper-tiny", tmp_path, tmp_path / "scores")
+    assert (summary["split"], summary["utterances"], [row["id"] for row in summary["rejected"]]) == ("test", 1, ["b"])
+    assert summary["systems"]["model"]["wer"]["value"] == 0
+    with pytest.raises(sonax.InputError, match="no split 'dev' to score; the rows are 2 in test, 2 in train"):
+        sonax.evaluate("openai/whisper-tiny", tmp_path, tmp_path / "scores", split="dev")

@@ -1,5 +1,6 @@
 import pytest
 
+from sonax import config
 from sonax.text import TextConfig, build_tokenizer, languages
 
 WHISPERS = ["en", "zh", "de", "no", "nn", "jw", "tl", "he", "yue", "th", "pt"]
@@ -27,6 +28,11 @@ def test_one_variety_does_not_stand_in_for_another():
 def test_a_recipe_may_name_english_in_any_way(language):
     tokenizer = build_tokenizer(TextConfig(language=language), ["two"])
     assert tokenizer.decode(tokenizer.encode("2")) == "two"
+
+
+def test_norwegian_is_not_false():
+    parsed = config.parse(TextConfig, config.parse_overrides(["language=no", "byte_fallback=no"]))
+    assert (parsed.language, parsed.byte_fallback) == ("no", False)
 
 
 def test_letters_that_english_replaces_are_unknown():

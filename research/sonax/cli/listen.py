@@ -75,6 +75,9 @@ def evaluate(
     overrides: Overrides = None,
     out: Annotated[str | None, typer.Option(help="A folder for the results; a new one by default.")] = None,
     ids: Annotated[str, typer.Option(help="Score only the rows whose id this regular expression finds.")] = "",
+    split: Annotated[
+        str, typer.Option(help="train, dev, test or all. By default test, or else dev, or else all.")
+    ] = "",
     normaliser: Annotated[str, typer.Option(help="basic, english or verbatim.")] = "basic",
     judge: Annotated[str, typer.Option(help="The recogniser that listens to a voice.")] = "openai/whisper-base",
     as_json: Json = False,
@@ -84,7 +87,9 @@ def evaluate(
     from sonax.config import parse_overrides
 
     options = parse_overrides(overrides or ())
-    summary = sonax.evaluate(model, source, out, ids=ids, normaliser=normaliser, judge=judge, options=options)
+    summary = sonax.evaluate(
+        model, source, out, ids=ids, split=split, normaliser=normaliser, judge=judge, options=options
+    )
     if summary is None:  # another host reports
         return
     if as_json:

@@ -55,6 +55,8 @@ class Rejected:
     id: str
     origin: str
     reason: str
+    split: str = dataclasses.field(default="", repr=False, compare=False)
+    """As for a `Row`, where the reader could tell."""
 
     def __str__(self) -> str:
         return f"{self.origin}: {self.reason}"

@@ -1,6 +1,7 @@
 """The rows of one or more corpora, each assigned to a split."""
 
 import array
+import collections
 import dataclasses
 import hashlib
 import itertools
@@ -10,9 +11,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from sonax import files
-from sonax.corpus.readers import read
+from sonax.corpus.readers import Corpus, count_splits
 from sonax.corpus.rows import Rejected, Row
 from sonax.files import PathLike
+from sonax.progress import log
 
 _LEAST_FOR_DEV = 10
 
@@ -40,24 +42,29 @@ class Survey:
 
     def __init__(self, sources: Sequence[PathLike], dev: Sequence[PathLike], config: DataConfig):
         self._sources = [(source, "") for source in sources] + [(source, "dev") for source in dev]
-        texts, numbers, splits = array.array("Q"), array.array("Q"), set()
+        self._corpora = [Corpus(source) for source, _ in self._sources]
+        self._dev_ids = re.compile(config.dev_ids) if config.dev_ids else None
+        texts, numbers = array.array("Q"), array.array("Q")
+        splits: collections.Counter[str] = collections.Counter()
         self.size, self.max_seconds = 0, config.max_seconds
         for number, (_, item) in enumerate(self._read()):
             self.size += 1
             if isinstance(item, Row):
-                splits.add(item.split)
+                splits["dev" if self._dev_ids and self._dev_ids.search(item.id) else item.split or "train"] += 1
                 if item.split in ("", "train"):
                     texts.append(_hash(" ".join(re.findall(r"\w+", item.text.casefold()))))
                     numbers.append(number)
-        self._dev_ids = re.compile(config.dev_ids) if config.dev_ids else None
         self._held_out: set[int] = set()
         if "dev" not in splits and not config.dev_ids and config.dev_share and len(texts) >= _LEAST_FOR_DEV:
             wanted = min(max(1, round(config.dev_share * len(texts))), config.dev_most)
             self._held_out = set(np.array(numbers)[_hold_out(np.array(texts), wanted)].tolist())
+            splits.update(train=-len(self._held_out), dev=len(self._held_out))
+        held_out = " (held out from the training rows)" if self._held_out else ""
+        log.info(f"Rows: {count_splits(splits) or 'none'}{held_out}; {self.size - splits.total()} cannot be read.")
 
     def _read(self) -> Iterator[tuple[int, Row | Rejected]]:
-        for corpus, (source, split) in enumerate(self._sources):
-            for item in read(source):
+        for corpus, (_, split) in enumerate(self._sources):
+            for item in self._corpora[corpus]:
                 if isinstance(item, Row):
                     item.split = split or item.split
                 yield corpus, item

@@ -1,5 +1,6 @@
 """`sonax.evaluate`: scores a recogniser, a voice or a codec on a corpus."""
 
+import collections
 import dataclasses
 import functools
 import itertools
@@ -14,6 +15,8 @@ import numpy as np
 from sonax import corpus, files, hosts, outputs, progress, resources
 from sonax.audio.wave import Audio
 from sonax.codecs import CODECS, load_codec
+from sonax.corpus.readers import count_splits
+from sonax.corpus.readers.splits import split_in
 from sonax.errors import InputError
 from sonax.evaluation.report import earlier_evaluation, write_evaluation
 from sonax.evaluation.scoreboard import RECONSTRUCTION, TRANSCRIPTION, TRANSLATION, Scoreboard
@@ -36,12 +39,14 @@ def evaluate(
     out: PathLike | None = None,
     *,
     ids: str = "",
+    split: str = "",
     normaliser: str = "basic",
     judge: PathLike = "openai/whisper-base",
     options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any] | None:
     """Writes `summary.json`, `utterances.jsonl` and `index.html`, and returns the summary, on the first host.
 
+    Of a corpus with splits it scores `split`, which may be "all"; by default test, or else dev.
     For a voice, `source` may also be a `.txt` file of sentences. `options` go to `generate`, `transcribe` or
     `load_codec`. Without `out`, results go to a new folder under `evaluations/`.
     """
@@ -52,7 +57,7 @@ def evaluate(
         with hosts.together() as leading:
             if leading and not earlier_evaluation(folder):
                 outputs.check_empty(folder, "scores need a folder of their own")
-        return _evaluate(model, source, folder, ids, normaliser, judge, options)
+        return _evaluate(model, source, folder, ids, split, normaliser, judge, options)
 
 
 def _evaluate(
@@ -60,11 +65,12 @@ def _evaluate(
     source: PathLike,
     folder: Path,
     ids: str,
+    split: str,
     normaliser: str,
     judge: PathLike,
     options: Mapping[str, Any] | None,
 ) -> dict[str, Any] | None:
-    rows = _rows(source, ids)
+    split, rows = _of_split(_rows(source, ids), split)
     score, metrics = _scorer(model, judge, dict(options or {}))
     language = next((languages.code(row.language) for row in rows if isinstance(row, corpus.Row)), "")
     board, others = Scoreboard(metrics, normaliser=normaliser, language=language), []
@@ -83,7 +89,7 @@ def _evaluate(
         board.record(measured)
     if hosts.index():
         return None
-    summary: dict[str, Any] = {"model": str(model), "source": str(source)} | board.summary()
+    summary: dict[str, Any] = {"model": str(model), "source": str(source), "split": split} | board.summary()
     summary["settings"] = {"ids": ids, "options": json.loads(json.dumps(dict(options or {}), default=str))}
     summary["revisions"] = resources.revisions(model)
     if score.func is scorers.spoken:
@@ -107,6 +113,20 @@ def _rows(source: PathLike, ids: str) -> list[corpus.Row | corpus.Rejected]:
     else:
         rows = corpus.read(source)
     return [row for row in rows if wanted.search(row.id)]
+
+
+def _of_split(rows: list[corpus.Row | corpus.Rejected], split: str) -> tuple[str, list[corpus.Row | corpus.Rejected]]:
+    """A rejected row whose split is not known may belong to any."""
+    counts = collections.Counter(row.split for row in rows if row.split or isinstance(row, corpus.Row))
+    chosen = split_in(split) or split or next((name for name in ("test", "dev") if name in counts), "all")
+    if chosen != "all":
+        if chosen not in counts and not (chosen == "train" and "" in counts):
+            raise InputError(f"there is no split {split!r} to score; the rows are {count_splits(counts) or 'none'}")
+        rows = [row for row in rows if (row.split or ("train" if isinstance(row, corpus.Row) else chosen)) == chosen]
+    what = "every row" if chosen == "all" else f"the {chosen} split"
+    other = " Choose another with --split." if len(counts) > 1 else ""
+    progress.log.info(f"Scoring {what}. Rows: {count_splits(counts) or 'none'}.{other}")
+    return chosen, rows
 
 
 def _scored(rows: list[corpus.Row | corpus.Rejected], score: Scorer) -> Iterator[dict[str, Any] | corpus.Rejected]:

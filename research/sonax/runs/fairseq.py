@@ -27,7 +27,9 @@ def to_fairseq(
 
     def clips(split: str) -> Iterator[corpus.Clip | corpus.Rejected]:
         """Rows that could not even be read are counted in the first split."""
-        return corpus.load(item for _, item in survey if getattr(item, "split", names[0]) == split)
+        return corpus.load(
+            item for _, item in survey if split == (item.split if isinstance(item, corpus.Row) else names[0])
+        )
 
     return write_fairseq({name: clips(name) for name in names}, out, options)
 

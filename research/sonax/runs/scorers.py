@@ -14,7 +14,7 @@ from sonax.tasks.audio.synthesiser import Synthesiser
 from sonax.tasks.speech_to_text.transcriber import Source, Transcriber
 from sonax.text import languages
 
-# For each clip, the keywords of `Scoreboard.measure` after its id and reference, or why it cannot be scored.
+# For each clip, the keywords of `Scoreboard.measure` after its id, or why it cannot be scored.
 Results = dict[Clip, dict[str, Any] | str]
 K = TypeVar("K", bound=Hashable)
 
@@ -22,7 +22,12 @@ _NO_AUDIO = "the row has no audio"
 
 
 def heard(model: Transcriber, options: dict[str, Any], clips: list[Clip]) -> Results:
-    """Each row is transcribed in the language that it states, unless the options name one."""
+    """Each row is transcribed in the language that it states, unless the options name one.
+
+    Where Whisper transcribes a row of a translation corpus, the reference is the text as spoken.
+    """
+    task = options.get("task", model.config.decoding.task)
+    transcribing = bool(model.languages) and not model.translates and task == "transcribe"
 
     def language(row: Row) -> str | None:
         stated = row.language if model.translates else row.source_language or row.language
@@ -37,7 +42,11 @@ def heard(model: Transcriber, options: dict[str, Any], clips: list[Clip]) -> Res
         )
         for clip, transcript in zip(group, found, strict=True):
             audio = {RECORDING: clip.audio} if clip.audio else {}
-            results[clip] = transcript.error or {"hypotheses": {"model": transcript.text}, "audio": audio}
+            row = clip.row
+            translated = row.source_text and languages.code(row.source_language) != languages.code(row.language)
+            reference = row.source_text if transcribing and translated else row.text
+            result = {"reference": reference, "hypotheses": {"model": transcript.text}, "audio": audio}
+            results[clip] = transcript.error or result
     return results
 
 

@@ -56,10 +56,10 @@ def test_files_as_people_save_them(tmp_path, monkeypatch, name, untidy):
 
 
 def test_ljspeech_tells_a_title_from_a_row_without_text(tmp_path):
-    write(tmp_path, {"metadata.csv": "My voice||\na||\nb|Raw|\nc|x|y|z\nd|x|y\n", "wavs/a.flac": ""})
+    write(tmp_path, {"metadata.csv": "My voice||\na||\nb|Raw|\nc|x|y|z\nd|2|two\n", "wavs/a.flac": ""})
     assert outcomes(tmp_path) == [
         *[("a", "empty transcript"), ("b", "Raw")],
-        *[("c", "4 cells instead of 3; is '|' in the text?"), ("d", "y")],
+        *[("c", "4 cells instead of 3; is '|' in the text?"), ("d", "two")],
     ]
 
 

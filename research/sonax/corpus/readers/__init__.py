@@ -2,35 +2,20 @@
 
 import collections
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator
+import os
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from sonax import files
-from sonax.corpus.readers import jsonl, kaldi, lhotse, librispeech, ljspeech, sidecar, tabular, tfds
-from sonax.corpus.readers.fields import Item, split_in
-from sonax.corpus.readers.paths import ARCHIVES, is_audio, listing, stem_of, walk
-from sonax.corpus.rows import DUPLICATE, AudioRef, Rejected, Row
+from sonax.corpus.readers import folders, ids, tfds
+from sonax.corpus.readers.folders import Manifest
+from sonax.corpus.readers.formats import FORMATS, Format, format_of
+from sonax.corpus.rows import Rejected, Row
 from sonax.errors import InputError
 from sonax.files import PathLike
+from sonax.progress import log
 
-
-@dataclasses.dataclass(frozen=True)
-class Format:
-    name: str
-    find: Callable[[list[Path]], list[Path]]
-    """Picks this format's manifests from the files of one folder."""
-    read: Callable[[Path], Iterator[Item]]
-
-
-FORMATS = (  # The first that finds a manifest wins.
-    Format("Kaldi", kaldi.find, kaldi.read),
-    Format("LibriSpeech or LibriTTS", librispeech.find, librispeech.read),
-    Format("lhotse", lhotse.find, lhotse.read),
-    Format("JSONL", jsonl.find, jsonl.read),
-    Format("a table (fairseq, Common Voice, audiofolder)", tabular.find, tabular.read),
-    Format("LJSpeech", ljspeech.find, ljspeech.read),
-)
-_SIDECAR = Format("audio with a .txt beside each file", sidecar.find, sidecar.read)
+_LISTED = 5
 
 
 def read(source: PathLike) -> Iterator[Row | Rejected]:
@@ -39,93 +24,63 @@ def read(source: PathLike) -> Iterator[Row | Rejected]:
     No audio file is opened. A bad row becomes a `Rejected`; a source that cannot be read at all raises
     `InputError`. A folder that holds several splits gives them all, with `split` set.
     """
-    source = str(source)
-    if source.startswith(tfds.PREFIX):
-        return _unique(source, tfds.read(source))
-    path = files.path(source)
-    if path.is_dir():
-        return _unique(source, _read_folder(path))
-    if not path.is_file():
-        raise InputError(f"{source}: {'not a regular file' if path.exists() else 'no such file or folder'}")
-    return _unique(source, _read_file(path))
+    return iter(Corpus(source))
 
 
-def _read_file(path: Path) -> Iterator[Item]:
-    if path.name.lower().endswith(ARCHIVES):
-        raise InputError(f"{path} is an archive; unpack it and give the folder")
-    if is_audio(path):
-        return _SIDECAR.read(path)
-    if not path.stat().st_size:
-        raise InputError(f"{path} is empty")
-    for kind in FORMATS:
-        if kind.find([path]):
-            return kind.read(path)
-    if ljspeech.is_piped(path):
-        return ljspeech.read(path)
-    if jsonl.is_json(path):
-        return jsonl.read(path)
-    return tabular.read(path)  # which says what columns are missing
+class Corpus:
+    """Settles which files to read, and logs them with their columns and splits. Each iteration reads them again."""
 
-
-def _read_folder(root: Path) -> Iterator[Item]:
-    found = False
-    for formats in FORMATS, [_SIDECAR]:  # Loose audio counts only where no manifest could describe it.
-        for kind, manifest in _manifests(root, formats):
-            found = True
-            named = manifest.parent if kind is _SIDECAR else manifest
-            split = split_in(str(named.relative_to(root)))
-            for item in kind.read(manifest):
-                if isinstance(item, Row) and not item.split:
-                    item.split = split
-                yield item
-        if found:
-            return
-    held = ", ".join(path.name for path in listing(root)[:5]) or "nothing"
-    known = "; ".join(kind.name for kind in (*FORMATS, _SIDECAR))
-    raise InputError(f"{root}: no corpus found (it holds {held}). Known formats: {known}")
-
-
-def _manifests(root: Path, formats: Iterable[Format]) -> Iterator[tuple[Format, Path]]:
-    for listed, subfolders in walk(root):
-        for kind in formats:
-            if manifests := kind.find(listed):
-                # A list of everything comes after the splits drawn from it, so that their rows stand.
-                manifests.sort(key=lambda manifest: not split_in(manifest.name) and kind is not _SIDECAR)
-                yield from ((kind, manifest) for manifest in manifests)
-                if kind is not _SIDECAR:
-                    subfolders.clear()
-                break
-
-
-def _unique(source: str, items: Iterable[Item]) -> Iterator[Item]:
-    """Names the rows that have no id, and rejects repeats."""
-    first: dict[str, tuple[str, str]] = {}  # id: (origin, language)
-    derived: dict[int, str] = {}  # a row's content: its id
-    uses: collections.Counter[str] = collections.Counter()
-    item = None
-    for item in items:
-        if isinstance(item, Rejected):
-            yield item
-            continue
-        if not item.id and isinstance(item.audio, AudioRef):
-            content = hash((item.audio, item.text, item.language))
-            if content not in derived:
-                name = stem = _stem(item.audio)
-                while name in first:
-                    uses[stem] += 1
-                    name = f"{stem}-{uses[stem] + 1}"
-                derived[content] = name
-            item.id = derived[content]
-        elif item.id in first and item.language not in ("", first[item.id][1]):
-            item.id += f"-{item.language}"  # one utterance, translated into another language
-        if item.id in first:
-            yield Rejected(item.id, item.origin, f"{DUPLICATE}, first used at {first[item.id][0]}")
+    def __init__(self, source: PathLike):
+        self._source = source = str(source)
+        left_out: list[Path] = []
+        if source.startswith(tfds.PREFIX):
+            self._manifests = [Manifest(Path(source), Format("TensorFlow Datasets", list, lambda _: tfds.read(source)))]
+        elif (path := files.path(source)).is_dir():
+            self._manifests, left_out = folders.search(path, FORMATS)
+        elif path.is_file():
+            self._manifests = [Manifest(path, format_of(path))]
         else:
-            first[item.id] = item.origin, item.language
+            raise InputError(f"{source}: {'not a regular file' if path.exists() else 'no such file or folder'}")
+        _announce(self._manifests, left_out)
+
+    def __iter__(self) -> Iterator[Row | Rejected]:
+        item = None
+        for item in ids.unique(self._items()):
             yield item
-    if item is None:
-        raise InputError(f"{source} holds no rows")
+        if item is None:
+            raise InputError(f"{self._source} holds no rows")
+
+    def _items(self) -> Iterator[Row | Rejected]:
+        pooled = {manifest.path.parent for manifest in self._manifests if manifest.pool}
+        in_splits: set[Hashable] = set()
+        for manifest in self._manifests:
+            beside_pool = bool(pooled) and not manifest.pool and manifest.path.parent in pooled
+            for item in manifest:
+                if isinstance(item, Rejected):
+                    yield dataclasses.replace(item, split=item.split or manifest.split)
+                elif not (manifest.pool and ids.audio_key(item) in in_splits):
+                    if beside_pool:
+                        in_splits.add(ids.audio_key(item))
+                    item.split = item.split or manifest.split
+                    yield item
 
 
-def _stem(audio: AudioRef) -> str:
-    return stem_of(audio.path) + (f"-{round(audio.start * 1000):08d}" if audio.start else "")
+def count_splits(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count} {f'in {split}' if split else 'in no split'}" for split, count in counts.items())
+
+
+def _announce(manifests: Sequence[Manifest], left_out: Sequence[Path]) -> None:
+    """A line for each kind of manifest, however many files there are."""
+    alike = collections.defaultdict(list)
+    for manifest in manifests:
+        split = f"split {manifest.split}" if manifest.split else "no split by name"
+        rest = "only the rows that the splits lack" if manifest.pool else ""
+        details = filter(None, (manifest.format.title, split, rest, manifest.format.describe(manifest.path)))
+        alike["; ".join(details)].append(manifest.path)
+    for description, paths in alike.items():
+        where = paths[0] if len(paths) == 1 else f"{os.path.commonprefix(list(map(str, paths)))}* ({len(paths)} files)"
+        log.info(f"Reading {where} as {description}.")
+    described = " ".join(alike)  # which names the files that a manifest reads besides itself
+    if names := [str(path) for path in left_out if f"with {path.name}" not in described]:
+        more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
+        log.warning(f"Left out {', '.join(names[:_LISTED])}{more}. To read such a file, give its path.")

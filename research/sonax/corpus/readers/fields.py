@@ -2,10 +2,11 @@
 
 import functools
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from sonax.corpus.readers.paths import stem_of
+from sonax.corpus.readers.splits import split_in
 from sonax.corpus.rows import AudioRef, Rejected, Row
 from sonax.errors import InputError
 
@@ -17,10 +18,13 @@ NAMES = {  # field: its spellings, the preferred first
         *("audio_filepath", "audio", "file_name", "audio_path", "audio_file", "wav_filename", "wav_path"),
         *("wav", "path", "file_path", "filepath", "filename", "file", "src"),
     ),
-    "text": ("tgt_text", "trg", "text", "transcription", "transcript", "sentence", "caption"),
+    "text": (
+        *("tgt_text", "trg", "text", "transcription", "transcript", "sentence", "caption"),
+        *("text_original", "original_text", "raw_text", "translation"),
+    ),
     "normalized": ("normalized_text", "text_normalized", "normalized_transcription"),
-    "start": ("offset", "start", "start_time"),
-    "end": ("end", "end_time"),
+    "start": ("offset", "start", "start_time", "begin", "begin_time"),
+    "end": ("end", "end_time", "stop", "stop_time"),
     "duration": ("duration", "seconds"),
     "frames": ("n_frames",),
     "speaker": ("speaker", "speaker_id", "speaker_name", "client_id"),
@@ -31,50 +35,67 @@ NAMES = {  # field: its spellings, the preferred first
     "split": ("split",),
 }
 TIMES = ("start", "end", "duration")
+NUMBER = re.compile(r"[0-9][0-9.,:]*")
 
+_TRANSLATIONS = ("tgt_text", "trg", "translation")
 _LABELS = ("id", "speaker", "language", "source_text", "source_language", "tags")
 _MAX_SECONDS = 1e7
-_SPLITS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
-    **dict.fromkeys(("test", "testing", "tst", "eval"), "test"),
-}
+_INFINITIES = (float("inf"), float("-inf"))
+
+
+def plain(name: str) -> str:
+    """A column's name, without case, spacing or a unit that goes without saying.
+
+    >>> plain(" Audio Filepath"), plain("startTime"), plain("End (s)")
+    ('audio_filepath', 'start_time', 'end')
+    """
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name).lower())
+    return re.sub(r"_(s|secs?|seconds)$", "", "_".join(words))
 
 
 @functools.lru_cache(256)
 def columns(names: tuple[str, ...]) -> dict[str, int]:
-    """Where each known field stands among column or key names, whatever their case and spacing.
+    """Where each known field stands among column or key names.
 
     >>> columns(("Notes", " Audio Filepath", "TEXT"))
     {'audio': 1, 'text': 2}
     """
-    plain = [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in names]
-    found = {field: [name for name in spellings if name in plain] for field, spellings in NAMES.items()}
-    return {field: plain.index(spellings[0]) for field, spellings in found.items() if spellings}
+    given = list(map(plain, names))
+    found = {field: [name for name in spellings if name in given] for field, spellings in NAMES.items()}
+    if found["text"][:1] == ["sentence"] and "translation" in given:  # CoVoST
+        found |= {"text": ["translation"], "source_text": ["sentence"]}
+    if found["text"][:1] and found["text"][0] in _TRANSLATIONS:  # A normalized text would be the source's.
+        found["normalized"] = []
+    found["text"] = found["text"] or found["normalized"]
+    return {field: given.index(spellings[0]) for field, spellings in found.items() if spellings}
 
 
-def split_in(name: str) -> str:
-    """The split that a name or relative path speaks of, if any; its last such word decides.
+def describe(names: Sequence[str], found: Mapping[str, int]) -> str:
+    """Says which column each field comes from, and which columns are not used."""
+    taken = ", ".join(f"{field.replace('_', ' ')} from {names[index]!r}" for field, index in found.items())
+    ignored = ", ".join(repr(name) for index, name in enumerate(names) if name and index not in found.values())
+    return taken + (f"; ignoring {ignored:.300}" if ignored else "")
 
-    >>> split_in("dev-clean/84"), split_in("manifests/valid_st.tsv"), split_in("validated.tsv")
-    ('dev', 'dev', '')
-    """
-    words = re.findall(r"[^\W\d_]+", name.lower())
-    return next((_SPLITS[word] for word in reversed(words) if word in _SPLITS), "")
+
+def is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
 
 
 def make_row(origin: str, fields: Mapping[str, Any], locate: Callable[[str], str], **where: Any) -> Item:
     """Checks fields, named as in `NAMES`. `where` holds any `channel` or `byte_range` of the audio.
 
-    A `duration` cuts the audio only beside a `start`; alone, it is a claim about the whole file.
+    A `duration` cuts the audio only beside a `start`; alone, it is a claim about the whole file. A normalized
+    text wins over the one as written.
     """
     try:
-        path, text = _string(fields, "audio"), _string(fields, "text")
+        path, text = _string(fields, "audio"), _string(fields, "normalized") or _string(fields, "text")
         if not path:
             raise InputError("no audio path")
         if not text:
             raise InputError("empty transcript")
         start, end, duration = (_seconds(fields, name) for name in TIMES)
+        if start is None and (end is not None or (duration is not None and "start" in fields)):
+            raise InputError("the segment has no start; write 0 for the beginning of the recording")
         if start is not None and end is not None:
             duration = end - start
         if start is not None and duration is not None and duration <= 0:
@@ -89,14 +110,17 @@ def make_row(origin: str, fields: Mapping[str, Any], locate: Callable[[str], str
 def reject(origin: str, fields: Mapping[str, Any], reason: str | Exception) -> Rejected:
     """A rejection, named after the row's id or else its audio file, and safe to print."""
     name = str(fields.get("id") or stem_of(str(fields.get("audio") or "")))
-    return Rejected(*(part.encode(errors="replace").decode() for part in (name, origin, str(reason))))
+    parts = name, origin, str(reason), split_in(str(fields.get("split", "")))
+    return Rejected(*(part.encode(errors="replace").decode() for part in parts))
 
 
 def _string(fields: Mapping[str, Any], name: str) -> str:
     value = fields.get(name)
-    if value is None:
+    if value is None or value != value:  # pandas writes NaN for an empty cell
         return ""
-    if type(value) not in (str, int, float):
+    if name != "text" and isinstance(value, float) and value.is_integer():  # and 7.0 for 7 in that column
+        value = int(value)
+    if type(value) not in (str, int, float) or value in _INFINITIES:
         raise InputError(f"{name} must be text, not {value!r:.60}")
     text = str(value)
     if not text.isprintable() and re.search("[\0\ud800-\udfff]", text):
@@ -105,8 +129,8 @@ def _string(fields: Mapping[str, Any], name: str) -> str:
 
 
 def _seconds(fields: Mapping[str, Any], name: str) -> float | None:
-    value = fields.get(name)
-    if value is None or value == "":
+    value: Any = fields.get(name)
+    if is_blank(value):
         return None
     try:
         if not isinstance(value, bool) and 0 <= float(value) < _MAX_SECONDS:

@@ -1,12 +1,14 @@
 """JSON Lines, as DeepSpeech2, NeMo and Hugging Face audio folders write them."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from sonax.corpus.readers import lines
+from sonax.corpus.readers import fields, lines, segments
 from sonax.corpus.readers.fields import Item, columns, make_row, reject
 from sonax.corpus.readers.paths import Locator
+from sonax.corpus.rows import Rejected
 from sonax.errors import InputError
 
 
@@ -17,27 +19,37 @@ def find(files: list[Path]) -> list[Path]:
 
 def keys(path: Path) -> tuple[str, ...]:
     """The keys that appear early in a JSON file."""
-    return tuple(dict.fromkeys(re.findall(r'"([\w -]{1,40})"\s*:', lines.head(path, errors="replace"))))
+    return tuple(dict.fromkeys(re.findall(r'"([\w ()-]{1,40})"\s*:', lines.head(path))))
 
 
 def is_json(path: Path) -> bool:
     return lines.head(path).lstrip().startswith(("{", "["))
 
 
+def describe(path: Path) -> str:
+    return fields.describe(names := keys(path), columns(names))
+
+
 def read(path: Path) -> Iterator[Item]:
     locate = Locator(path)
-    for origin, record in lines.objects(path):
+    return segments.rows(lambda: _records(path), lambda origin, found: make_row(origin, found, locate))
+
+
+def _records(path: Path) -> Iterator[segments.Record | Rejected]:
+    samples = list(itertools.islice(objects := lines.objects(path), segments.SAMPLES))
+    segments.check_names(path, (record for _, record in samples if isinstance(record, dict)))
+    for origin, record in itertools.chain(samples, objects):
         if isinstance(record, InputError):
             yield reject(origin, {}, record)
             continue
         values = list(record.values())
-        fields = {field: values[index] for field, index in columns(tuple(record)).items()}
-        if isinstance(fields.get("audio"), dict):
-            fields["audio"] = fields["audio"].get("path")
-        if isinstance(fields.get("tags"), list):
-            fields["tags"] = ", ".join(map(str, fields["tags"]))
-        if missing := [field for field in ("audio", "text") if field not in fields]:
-            wanted = "audio_filepath" if "audio" in missing else "text"
-            yield reject(origin, fields, f"no {wanted!r} key; the row has {', '.join(record):.200}")
+        found = {field: values[index] for field, index in columns(tuple(record)).items()}
+        if isinstance(found.get("audio"), dict):
+            found["audio"] = found["audio"].get("path")
+        if isinstance(found.get("tags"), list):
+            found["tags"] = ", ".join(map(str, found["tags"]))
+        if "audio" not in found or "text" not in found:
+            wanted = "text" if "audio" in found else "audio_filepath"
+            yield reject(origin, found, f"no {wanted!r} key; the row has {', '.join(record):.200}")
         else:
-            yield make_row(origin, fields, locate)
+            yield origin, found

@@ -20,8 +20,13 @@ def find(files: list[Path]) -> list[Path]:
     return [path for path in named if path.with_name("wav.scp").is_file()][:1]
 
 
+def describe(path: Path) -> str:
+    names = ("wav.scp", "segments", *_FILES.values())
+    return f"with {', '.join(name for name in names if path.with_name(name).is_file())}"
+
+
 def read(path: Path) -> Iterator[Item]:
-    """Text and speaker may be keyed by recording, if that recording has only one segment."""
+    """Text and speaker may be keyed by recording, if that recording has only one segment. Channels count from 0."""
     folder = path.parent
     if not (folder / "text").is_file():
         raise InputError(f"{folder} has wav.scp but no file named text, which holds the transcripts")
@@ -49,16 +54,17 @@ def read(path: Path) -> Iterator[Item]:
         fields["id"] = name
         for key in keys:
             unused.pop(key, None)
+        channel = int(times.pop()) if len(times) == 3 and re.fullmatch("[0-9]{1,4}", times[2]) else None
         if segmented and len(times) != 2:
-            yield reject(origin, fields, "a segment needs: id, recording, start, end")
+            yield reject(origin, fields, "a segment needs: id, recording, start, end, and at most a channel's number")
         elif recording not in recordings:
             yield reject(origin, fields, f"recording {recording} is not in wav.scp")
         elif "text" not in fields:
             yield reject(origin, fields, "no transcript: this id is not in the text file")
         else:
             if segmented:
-                fields |= {"start": times[0], "end": "" if times[1] in ("-1", "-1.0") else times[1]}
-            yield make_row(origin, fields | {"audio": recordings[recording][1]}, audio_path)
+                fields |= {"start": times[0], "end": "" if re.fullmatch(r"-1(\.0*)?", times[1]) else times[1]}
+            yield make_row(origin, fields | {"audio": recordings[recording][1]}, audio_path, channel=channel)
     for name, (origin, _) in unused.items():
         yield Rejected(name, origin, f"no audio: this id is not in {'segments' if segmented else 'wav.scp'}")
 

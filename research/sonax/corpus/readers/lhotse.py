@@ -54,6 +54,12 @@ def find(files: list[Path]) -> list[Path]:
     return []
 
 
+def describe(path: Path) -> str:
+    kind = _kind(path) or "recordings"
+    other = "recordings" if kind == "supervisions" else "supervisions"
+    return kind if kind == "cuts" else f"{kind}, with {_partner(path, kind, other).name}"
+
+
 def read(path: Path) -> Iterator[Item]:
     kind = _kind(path)
     if kind == "cuts":

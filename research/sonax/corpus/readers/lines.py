@@ -2,7 +2,6 @@
 
 import contextlib
 import gzip
-import io
 import json
 import re
 import zlib
@@ -10,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
+from sonax import files
 from sonax.audio.io import naming
 from sonax.errors import InputError
 
@@ -33,7 +33,7 @@ def _open(path: Path, errors: str = "strict") -> Iterator[TextIO]:
         try:
             with path.open("rb") as raw:
                 plain: Any = gzip.GzipFile(fileobj=raw) if path.suffix.lower() == ".gz" else raw
-                yield io.TextIOWrapper(plain, "utf-8-sig", errors, newline="")
+                yield files.text_stream(plain, errors=errors, newline="")
         except UnicodeDecodeError as error:
             near = error.object[max(0, error.start - 20) : error.start + 20]
             raise InputError(f"not UTF-8 text (near {near!r}); save it as UTF-8") from error
@@ -41,9 +41,9 @@ def _open(path: Path, errors: str = "strict") -> Iterator[TextIO]:
             raise InputError(f"the gzip file is truncated or damaged ({error})") from error
 
 
-def head(path: Path, errors: str = "strict") -> str:
-    """Enough of a file's beginning to tell its format."""
-    with _open(path, errors) as file:
+def head(path: Path) -> str:
+    """Enough of a file's beginning to tell its format, whatever the file holds."""
+    with _open(path, "replace") as file:
         return file.read(_HEAD)
 
 

@@ -15,6 +15,7 @@ _SOUND = re.compile(
     r"|voc|w64|wave?|weba|wma|wv)"
 )
 ARCHIVES = (".tar.gz", ".tgz", ".tar.bz2", ".tar", ".zip")
+SPREADSHEETS = (".xlsx", ".xls", ".ods")
 COMMAND_REFUSAL = "the audio is a shell command, which is never run; save its output and list that file"
 
 _PARENTS = 3

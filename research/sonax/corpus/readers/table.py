@@ -10,6 +10,7 @@ from pathlib import Path
 
 from sonax.corpus.readers import lines
 from sonax.corpus.readers.fields import TIMES, columns, reject
+from sonax.corpus.readers.segments import SAMPLES
 from sonax.corpus.rows import Rejected
 
 DELIMITERS = "|\t;,"
@@ -27,15 +28,15 @@ _SPREADSHEET_QUOTES = re.compile(r'"[^"]*(?:""[^"]*)+"')
 class Layout:
     delimiter: str
     columns: dict[str, int]
-    width: int
+    names: tuple[str, ...]
     quoted: bool
     header_line: int = 0
     escaped: bool = False
     """Whether a backslash protects the next character."""
 
 
-def first_lines(path: Path) -> list[str]:
-    return re.split(r"\r\n?|\n", lines.head(path))[:HEADER_LINES]
+def first_lines(path: Path, most: int | None = HEADER_LINES) -> list[str]:
+    return re.split(r"\r\n?|\n", lines.head(path))[:most]
 
 
 def find_header(path: Path, *required: str) -> Layout | None:
@@ -47,15 +48,17 @@ def find_header(path: Path, *required: str) -> Layout | None:
     for (number, line), delimiter in itertools.product(enumerate(first_lines(path), 1), DELIMITERS):
         if line.count(delimiter) >= MAX_COLUMNS:
             continue
-        names = [name.strip().strip('"') for name in line.split(delimiter)]
-        if (found := columns(tuple(names))).keys() >= set(required):
-            return Layout(delimiter, found, len(names), delimiter in ",;" or line.startswith('"'), number)
+        cells = next(csv.reader([line.rstrip(f" {delimiter}")], delimiter=delimiter, skipinitialspace=True))
+        names = tuple(name.strip() for name in cells)
+        if len(names) > 1 and (found := columns(names)).keys() >= set(required):
+            return Layout(delimiter, found, names, delimiter in ",;" or line.startswith('"'), number)
     return None
 
 
 def records(path: Path, layout: Layout) -> Iterator[tuple[str, dict[str, str]] | Rejected]:
     """The origin and fields of each row below the header. Blank rows and repeated headers are skipped."""
-    for number, cells in _rows(path, layout):
+    width = len(layout.names)
+    for number, line, cells in _rows(path, layout):
         origin = f"{path}:{number}"
         if isinstance(cells, csv.Error):
             yield reject(origin, {}, f"a quote is unclosed or misplaced, or a cell is too long ({cells})")
@@ -65,11 +68,31 @@ def records(path: Path, layout: Layout) -> Iterator[tuple[str, dict[str, str]] |
         fields = {field: cells[index] for field, index in layout.columns.items() if index < len(cells)}
         if layout.delimiter == ";":  # the mark of a spreadsheet that writes decimal commas
             fields |= {name: fields[name].replace(",", ".") for name in TIMES if name in fields}
-        if "".join(cells[layout.width :]).strip():
-            reason = f"{len(cells)} cells instead of {layout.width}; is {layout.delimiter!r} in the text?"
-            yield reject(origin, fields, reason)
+        if "".join(cells[width:]).strip():
+            yield reject(origin, fields, too_many(len(cells), width, layout.delimiter))
+        elif _is_cut(line, cells, layout):
+            yield reject(origin, fields, f"the text seems to go on after {layout.delimiter!r}; put it in quotes")
         else:
             yield origin, fields
+
+
+def too_many(cells: int, width: int, delimiter: str) -> str:
+    return f"{cells} cells instead of {width}; is {delimiter!r} in the text?"
+
+
+def samples(path: Path, layout: Layout) -> list[dict[str, str]]:
+    """The first rows, with every column under its own name."""
+    rows = itertools.islice(_rows(path, layout), SAMPLES)
+    return [dict(zip(layout.names, cells, strict=False)) for *_, cells in rows if isinstance(cells, list)]
+
+
+def _is_cut(line: str, cells: list[str], layout: Layout) -> bool:
+    """Whether the mark after the text is a sentence's own: it has a space after it, as the row's others have not."""
+    mark, place = f"{layout.delimiter} ", layout.columns["text"]
+    if mark not in (", ", "; ") or place + 1 >= len(cells) or not cells[place + 1].strip():
+        return False
+    between = line.count(mark) - sum(cell.count(mark) for cell in cells)
+    return f"{cells[place]}{mark}{cells[place + 1]}" in line and between < len(list(filter(str.strip, cells))) - 1
 
 
 def _is_header(cells: list[str], layout: Layout) -> bool:
@@ -78,8 +101,8 @@ def _is_header(cells: list[str], layout: Layout) -> bool:
     return names_text and columns(tuple(cells)) == layout.columns
 
 
-def _rows(path: Path, layout: Layout) -> Iterator[tuple[int, list[str] | csv.Error]]:
-    """Parses each row. A broken one costs only its first line: the lines it swallowed are read again."""
+def _rows(path: Path, layout: Layout) -> Iterator[tuple[int, str, list[str] | csv.Error]]:
+    """Each row's number, first line and cells. A broken one costs only that line: those it swallowed are read again."""
     source = itertools.islice(lines.lines(path), layout.header_line, None)
     again: collections.deque[tuple[int, str]] = collections.deque()
     taken: list[tuple[int, str]] = []
@@ -121,11 +144,11 @@ def _rows(path: Path, layout: Layout) -> Iterator[tuple[int, list[str] | csv.Err
                 while not layout.quoted and cells and _OPEN_QUOTE.fullmatch(cells[-1]) and (rest := rest_of_cell()):
                     cells[-1:] = [(cells[-1][1:] + rest[0][:-1]).replace('""', '"'), *rest[1:]]
                 resaved = not layout.quoted and '""' in line and '\\"' not in line
-                yield number, [_unquote(cell) for cell in cells] if resaved else cells
+                yield number, line, [_unquote(cell) for cell in cells] if resaved else cells
                 taken.clear()
             return
         except csv.Error as error:
-            yield taken[0][0], error
+            yield *taken[0], error
             again.extendleft(reversed(taken[1:]))
             taken.clear()
 

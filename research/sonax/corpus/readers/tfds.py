@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from sonax.audio.wave import mono
-from sonax.corpus.readers.fields import Item, split_in
+from sonax.corpus.readers.fields import Item
 from sonax.corpus.readers.paths import ARCHIVES, listing, stem_of
+from sonax.corpus.readers.splits import split_in
 from sonax.corpus.rows import Rejected, Row
 from sonax.errors import InputError, unknown
 from sonax.progress import log
