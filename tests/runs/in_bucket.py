@@ -1,5 +1,6 @@
 """The session that test_buckets.py runs: in_bucket.py RECIPE MANIFEST CODEC_OVERRIDE."""
 
+import contextlib
 import fcntl
 import json
 import socket
@@ -11,12 +12,29 @@ from pathlib import Path
 SET_INTERFACE_FLAGS, UP = 0x8914, 1
 
 
+def send_generations():
+    """Cloud Storage names each download's generation, which TensorStore needs when it reads a manifest again."""
+    from gcp_storage_emulator.exceptions import NotFound
+    from gcp_storage_emulator.handlers import objects
+
+    download = objects.download
+
+    def with_generation(request, response, storage, *args, **kwargs):
+        with contextlib.suppress(NotFound):
+            stored = storage.get_file_obj(request.params["bucket_name"], request.params["object_id"])
+            response["x-goog-generation"] = stored["generation"]
+        download(request, response, storage, *args, **kwargs)
+
+    objects.download = with_generation
+
+
 def main(recipe, manifest, codec):
     assert [name for _, name in socket.if_nameindex()] == ["lo"]
     with socket.socket() as control:
         fcntl.ioctl(control, SET_INTERFACE_FLAGS, struct.pack("16sH14x", b"lo", UP))
 
     socketserver.TCPServer.request_queue_size = 1024  # TensorStore opens many connections at once
+    send_generations()
     from gcp_storage_emulator.server import create_server
 
     import sonax
