@@ -113,3 +113,13 @@ def test_fairseq_layout_round_trips_through_training_and_scoring(tiny, tiny_corp
     recipe = sonax.load(run).bundle.recipe
     assert (recipe["normalise"], recipe["batching"]["specaugment"]["freq_mask_F"]) == ("global", 15)
     assert sonax.evaluate(run, tmp_path / "s2t" / "train.tsv", tmp_path / "scores")["utterances"] == 12
+
+
+def test_a_request_without_a_reader_is_the_same_request(tiny, tiny_corpus, tmp_path):
+    folder = shutil.copytree(tiny.data("asr"), tmp_path / "data")
+    request, index = json.loads((folder / "request.json").read_text()), Prepared(folder).index
+    del request["recipe"]["data"]["reader"]
+    (folder / "request.json").write_text(json.dumps(request))
+    assert Prepared(sonax.prepare(tiny.recipe("asr"), tiny_corpus, folder)).index == index
+    with pytest.raises(sonax.InputError, match=r"data\.reader was '' and is now 'jsonl'"):
+        sonax.prepare(tiny.recipe("asr"), tiny_corpus, folder, ["data.reader=jsonl"])

@@ -8,13 +8,14 @@ from sonax.cli.arguments import Config, Json, print_json, print_row, split_overr
 from sonax.errors import InputError
 
 Source = Annotated[str, typer.Argument(help="A manifest, a corpus folder or tfds:NAME.")]
+Reader = Annotated[str, typer.Option(help="A format's name, or package.module:Name. By default it is recognised.")]
 
 
-def inspect(source: Source, as_json: Json = False) -> None:
+def inspect(source: Source, reader: Reader = "", as_json: Json = False) -> None:
     """Print each row of a corpus, or why it is rejected."""
     from sonax import corpus
 
-    for row in corpus.inspect(source):
+    for row in corpus.inspect(source, reader):
         if as_json:
             print_json(row)
         elif "rejected" in row:

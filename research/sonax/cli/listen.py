@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from sonax.cli.arguments import MODEL_HELP, Json, Overrides, Precision, print_json, print_row
-from sonax.cli.data import Source
+from sonax.cli.data import Reader, Source
 from sonax.errors import InputError
 
 
@@ -78,6 +78,7 @@ def evaluate(
     split: Annotated[
         str, typer.Option(help="train, dev, test or all. By default test, or else dev, or else all.")
     ] = "",
+    reader: Reader = "",
     normaliser: Annotated[str, typer.Option(help="basic, english or verbatim.")] = "basic",
     judge: Annotated[str, typer.Option(help="The recogniser that listens to a voice.")] = "openai/whisper-base",
     as_json: Json = False,
@@ -88,7 +89,7 @@ def evaluate(
 
     options = parse_overrides(overrides or ())
     summary = sonax.evaluate(
-        model, source, out, ids=ids, split=split, normaliser=normaliser, judge=judge, options=options
+        model, source, out, ids=ids, split=split, reader=reader, normaliser=normaliser, judge=judge, options=options
     )
     if summary is None:  # another host reports
         return

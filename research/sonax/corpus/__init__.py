@@ -2,6 +2,6 @@
 
 from sonax.corpus.load import inspect, load
 from sonax.corpus.readers import read
-from sonax.corpus.rows import AudioRef, Clip, Rejected, Row
+from sonax.corpus.rows import AudioRef, Clip, Reader, Rejected, Row
 
-__all__ = ["AudioRef", "Clip", "Rejected", "Row", "inspect", "load", "read"]
+__all__ = ["AudioRef", "Clip", "Reader", "Rejected", "Row", "inspect", "load", "read"]

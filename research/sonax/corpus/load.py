@@ -18,7 +18,7 @@ from sonax.audio.io import Recording, TooLongError, decode_audio, naming, open_f
 from sonax.audio.wave import Audio
 from sonax.corpus.readers import read
 from sonax.corpus.report import seconds_off
-from sonax.corpus.rows import AudioRef, Clip, Rejected, Row
+from sonax.corpus.rows import AudioRef, Clip, Reader, Rejected, Row
 from sonax.errors import InputError
 from sonax.files import PathLike
 
@@ -42,12 +42,12 @@ def load(items: Iterable[Row | Rejected], max_seconds: float = math.inf) -> Iter
     return _mapped(functools.partial(_load, max_seconds=max_seconds), items)
 
 
-def inspect(source: PathLike) -> Iterator[dict[str, Any]]:
+def inspect(source: PathLike, reader: str | Reader = "") -> Iterator[dict[str, Any]]:
     """Each row's id, text, speaker and true seconds; or its id and, under `rejected`, origin and cause.
 
     A row whose manifest gives a wrong duration also has that, as `stated_seconds`.
     """
-    for item in _mapped(_describe, read(source)):
+    for item in _mapped(_describe, read(source, reader)):
         yield {"id": item.id, "rejected": str(item)} if isinstance(item, Rejected) else item
 
 

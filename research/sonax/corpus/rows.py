@@ -1,6 +1,9 @@
 """What every corpus format is read into."""
 
 import dataclasses
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
@@ -60,6 +63,12 @@ class Rejected:
 
     def __str__(self) -> str:
         return f"{self.origin}: {self.reason}"
+
+
+class Reader(Protocol):
+    """Reads one format. It is called for each pass over a corpus, and must give the same rows in the same order."""
+
+    def __call__(self, path: Path, /) -> Iterable[Row | Rejected]: ...
 
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False)

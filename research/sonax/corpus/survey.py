@@ -23,6 +23,7 @@ _LEAST_FOR_DEV = 10
 class DataConfig:
     """Which rows are used. Rows are held out only if no source has a dev split of its own."""
 
+    reader: str = ""  # a built-in format or package.module:Name; empty recognises the format
     dev_share: float = 0.02
     dev_most: int = 500
     dev_ids: str = ""  # a regular expression; it replaces the share
@@ -42,7 +43,7 @@ class Survey:
 
     def __init__(self, sources: Sequence[PathLike], dev: Sequence[PathLike], config: DataConfig):
         self._sources = [(source, "") for source in sources] + [(source, "dev") for source in dev]
-        self._corpora = [Corpus(source) for source, _ in self._sources]
+        self._corpora = [Corpus(source, config.reader) for source, _ in self._sources]
         self._dev_ids = re.compile(config.dev_ids) if config.dev_ids else None
         texts, numbers = array.array("Q"), array.array("Q")
         splits: collections.Counter[str] = collections.Counter()

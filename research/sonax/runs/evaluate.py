@@ -40,6 +40,7 @@ def evaluate(
     *,
     ids: str = "",
     split: str = "",
+    reader: str = "",
     normaliser: str = "basic",
     judge: PathLike = "openai/whisper-base",
     options: Mapping[str, Any] | None = None,
@@ -57,7 +58,7 @@ def evaluate(
         with hosts.together() as leading:
             if leading and not earlier_evaluation(folder):
                 outputs.check_empty(folder, "scores need a folder of their own")
-        return _evaluate(model, source, folder, ids, split, normaliser, judge, options)
+        return _evaluate(model, source, folder, ids, split, reader, normaliser, judge, options)
 
 
 def _evaluate(
@@ -66,11 +67,12 @@ def _evaluate(
     folder: Path,
     ids: str,
     split: str,
+    reader: str,
     normaliser: str,
     judge: PathLike,
     options: Mapping[str, Any] | None,
 ) -> dict[str, Any] | None:
-    split, rows = _of_split(_rows(source, ids), split)
+    split, rows = _of_split(_rows(source, ids, reader), split)
     score, metrics = _scorer(model, judge, dict(options or {}))
     language = next((languages.code(row.language) for row in rows if isinstance(row, corpus.Row)), "")
     board, others = Scoreboard(metrics, normaliser=normaliser, language=language), []
@@ -91,6 +93,8 @@ def _evaluate(
         return None
     summary: dict[str, Any] = {"model": str(model), "source": str(source), "split": split} | board.summary()
     summary["settings"] = {"ids": ids, "options": json.loads(json.dumps(dict(options or {}), default=str))}
+    if reader:
+        summary["settings"]["reader"] = reader
     summary["revisions"] = resources.revisions(model)
     if score.func is scorers.spoken:
         summary["settings"]["judge"] = str(judge)
@@ -100,18 +104,18 @@ def _evaluate(
     return summary | {"page": str(write_evaluation(folder, summary, board.utterances()))}
 
 
-def _rows(source: PathLike, ids: str) -> list[corpus.Row | corpus.Rejected]:
+def _rows(source: PathLike, ids: str, reader: str) -> list[corpus.Row | corpus.Rejected]:
     try:
         wanted = re.compile(ids)
     except re.error as error:
         raise InputError(f"--ids is not a regular expression: {error}") from error
     rows: Iterator[corpus.Row | corpus.Rejected]
-    lines = spoken_lines(source) if str(source).lower().endswith(".txt") else []
+    lines = spoken_lines(source) if str(source).lower().endswith(".txt") and not reader else []
     if lines and not any("|" in text for text, _ in lines):
         nothing = Audio(np.zeros(0, np.float32), 16_000)
         rows = (corpus.Row(f"{n:04}", *line, nothing) for n, line in enumerate(lines, start=1))
     else:
-        rows = corpus.read(source)
+        rows = corpus.read(source, reader)
     return [row for row in rows if wanted.search(row.id)]
 
 

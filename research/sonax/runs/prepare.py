@@ -14,7 +14,7 @@ from sonax import corpus, files, hosts, outputs, resources, runtime, tasks
 from sonax.audio.features import FeatureConfig, extract
 from sonax.corpus import report, store
 from sonax.corpus.prepare import made_of, shard_notes, write_shards
-from sonax.corpus.survey import Survey
+from sonax.corpus.survey import DataConfig, Survey
 from sonax.errors import InputError
 from sonax.files import PathLike
 from sonax.progress import log
@@ -93,7 +93,8 @@ def _check_request(folder: Path, recipe: recipes.Tree, survey: Survey | None = N
     """Refuses a folder that is someone else's, or whose shards are of other settings or of another corpus."""
     try:
         stored = json.loads((folder / _REQUEST).read_bytes())
-        sources, changes = stored["sources"], recipes.differences(stored["recipe"], recipe)
+        asked = recipes.merge({"data": recipes.plain(DataConfig())}, stored["recipe"])  # a missing key is its default
+        sources, changes = stored["sources"], recipes.differences(asked, recipe)
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return outputs.check_empty(folder, "prepared data needs a folder of its own")
     store.read_index(folder)  # refuses a newer format

@@ -1,12 +1,12 @@
 """The built-in formats, and how to tell which one a file has."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from sonax.corpus.readers import jsonl, kaldi, lhotse, librispeech, ljspeech, sidecar, tabular
-from sonax.corpus.readers.fields import Item
 from sonax.corpus.readers.paths import ARCHIVES, SPREADSHEETS, is_audio
+from sonax.corpus.rows import Reader
 from sonax.errors import InputError
 
 
@@ -15,7 +15,7 @@ class Format:
     title: str
     find: Callable[[list[Path]], list[Path]]
     """Picks this format's manifests from the files of one folder."""
-    read: Callable[[Path], Iterator[Item]]
+    read: Reader
     describe: Callable[[Path], str] = lambda _: ""
     """Which columns or other files it takes, and which it does not."""
     owns_folder: bool = False
@@ -30,6 +30,10 @@ TABLE = Format("a table", tabular.find, tabular.read, tabular.describe)
 LJSPEECH = Format("LJSpeech", ljspeech.find, ljspeech.read, ljspeech.describe)
 SIDECAR = Format("audio with a .txt beside each file", sidecar.find, sidecar.read)
 FORMATS = (KALDI, LIBRISPEECH, LHOTSE, JSONL, TABLE, LJSPEECH, SIDECAR)  # The first to claim a file has it.
+READERS = {
+    name: f"{__name__}:{name.upper()}"
+    for name in ("kaldi", "librispeech", "lhotse", "jsonl", "table", "ljspeech", "sidecar")
+}
 
 
 def format_of(path: Path) -> Format:
