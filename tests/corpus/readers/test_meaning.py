@@ -169,6 +169,12 @@ def test_a_folder_that_could_hold_either_corpus_is_refused(read, contents):
         read(contents)
 
 
+def test_settings_beside_a_manifest_are_no_manifest(read, caplog):
+    sections = {"audio": {"rate": 8000}, "text": {"kind": "bpe"}}
+    others = {"info.json": json.dumps(sections), "run/sonax.json": json.dumps({"path": "x", "text": "y"}, indent=1)}
+    assert read({"voice.csv": TABLE} | others) == ["One.", "Two.", "Three."] and "Left out" not in caplog.text
+
+
 def test_a_table_that_was_meant_says_what_it_lacks(read):
     with pytest.raises(InputError, match=r"clips.csv: not a manifest"):
         read({"clips.csv": "path,words\na.wav,One.\n"})

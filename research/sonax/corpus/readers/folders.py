@@ -15,7 +15,7 @@ from sonax.corpus.rows import Row
 from sonax.errors import InputError
 
 _STANDARD = ("metadata", "manifest", "validated", "cuts", "supervisions")
-_TABLES = (".csv", ".tsv", ".jsonl", ".json", *SPREADSHEETS)
+_TABLES = (".csv", ".tsv", ".jsonl", *SPREADSHEETS)
 _COMPARED_ROWS = 1000
 
 
@@ -62,9 +62,8 @@ def search(root: Path, formats: Sequence[Format]) -> tuple[list[Manifest], list[
             taken += chosen
     if not taken:
         if seen and not transcribed and SIDECAR in formats:  # A table was meant; its reader says what it lacks.
-            meant = min(seen, key=lambda path: (path.stem.lower() not in _STANDARD, lines.suffix(path) == ".json"))
-            if lines.suffix(meant) != ".json":
-                format_of(meant).describe(meant)
+            meant = min(seen, key=lambda path: path.stem.lower() not in _STANDARD)
+            format_of(meant).describe(meant)
         taken = [Manifest(path, SIDECAR) for path in audio]
     if not taken:
         held = ", ".join(path.name for path in listing(root)[:5]) or "nothing"

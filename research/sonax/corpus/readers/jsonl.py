@@ -11,15 +11,23 @@ from sonax.corpus.readers.paths import Locator
 from sonax.corpus.rows import Rejected
 from sonax.errors import InputError
 
+_KEY = r'"([\w ()-]{1,40})"\s*:'
+
 
 def find(files: list[Path]) -> list[Path]:
     named = [p for p in files if lines.suffix(p) in (".jsonl", ".json") or p.name.startswith("manifest")]
-    return [path for path in named if {"audio", "text"} <= columns(keys(path)).keys()]
+    return [path for path in named if _lists_rows(lines.head(path))]
+
+
+def _lists_rows(head: str) -> bool:
+    """A recipe or a dataset's description has `audio` and `text` too, but as sections of one indented object."""
+    flat = tuple(set(re.findall(_KEY + r"\s*[^\s{\[]", head)))
+    return not re.match(r"\s*\{[ \t]*[\r\n]", head) and {"audio", "text"} <= columns(flat).keys()
 
 
 def keys(path: Path) -> tuple[str, ...]:
     """The keys that appear early in a JSON file."""
-    return tuple(dict.fromkeys(re.findall(r'"([\w ()-]{1,40})"\s*:', lines.head(path))))
+    return tuple(dict.fromkeys(re.findall(_KEY, lines.head(path))))
 
 
 def is_json(path: Path) -> bool:
