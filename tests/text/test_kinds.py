@@ -85,3 +85,54 @@ def test_mistakes_are_explained(tmp_path):
 def test_importing_the_package_loads_no_heavy_library():
     code = "import sys, sonax.text; print(*{'jax', 'numpy', 'regex', 'tokenizers'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+LAB = """
+from sonax.text import Tokenizer
+from sonax.text.charfile import CharfileTokenizer
+
+class Bytes(Tokenizer):
+    size = 256
+    build = load = classmethod(lambda cls, *_: cls())
+    files = lambda self: {}
+    encode = lambda self, text: list(text.encode())
+    decode = lambda self, ids: bytes(ids).decode()
+
+class Shouting(CharfileTokenizer):
+    def encode(self, text):
+        return super().encode(text.upper())
+"""
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    (tmp_path / "text_lab.py").write_text(LAB)
+    monkeypatch.syspath_prepend(tmp_path)
+    yield tmp_path
+    sys.modules.pop("text_lab", None)
+
+
+def test_an_outside_tokenizer_is_saved_under_its_own_name_and_loads_only_when_trusted(lab):
+    build_tokenizer(TextConfig(kind="text_lab:Shouting"), ["AB"]).save(saved := lab / "saved")
+    del sys.modules["text_lab"]
+    with pytest.raises(InputError, match=r"--trust text_lab, or trust=\['text_lab'\]"):
+        load_tokenizer(saved, trust=["text"])
+    with pytest.raises(InputError, match="holds a text_lab:Shouting tokenizer, not a charfile"):
+        build_tokenizer(TextConfig(kind="charfile", vocab=str(saved)))
+    assert "text_lab" not in sys.modules
+    assert load_tokenizer(saved, trust=["text_lab"]).encode("ba") == [1, 0]
+    assert build_tokenizer(TextConfig(kind="text_lab:Shouting", vocab=str(saved))).encode("ba") == [1, 0]
+
+
+def test_an_outside_tokenizer_needs_few_methods_but_must_be_one(lab):
+    tokenizer = build_tokenizer(TextConfig(kind="text_lab:Bytes"))
+    assert (tokenizer.encode_batch(["a"]), tokenizer.unknown("☃"), tokenizer.find("</s>")) == ([[97]], [], None)
+    with pytest.raises(InputError, match="must be a subclass"):
+        build_tokenizer(TextConfig(kind="text_lab:Bytes.size"))
+
+
+def test_the_command_looks_in_the_current_folder_last_and_only_for_an_outside_name(lab, command):
+    (lab / "colorsys.py").write_text("raise SystemExit('shadowed')")
+    (lab / "text_lab.py").write_text("import colorsys" + LAB)
+    assert command("tokenize", "text_lab:Bytes", "--save", "saved", input="ab\n", cwd=lab).stdout == "97 98\n"
+    assert "--trust text_lab" in command("tokenize", "joint", "--vocab", "saved", input="", cwd=lab, status=1).stderr

@@ -20,7 +20,7 @@ _LINES_A_BATCH = 8192
 
 
 def tokenize(
-    kind: Annotated[str, typer.Argument(help=f"One of {', '.join(KINDS)}, or joint.")],
+    kind: Annotated[str, typer.Argument(help=f"{', '.join(KINDS)}, joint, or package.module:Name.")],
     vocab: Annotated[str, typer.Option(help="A vocabulary file, a folder or a hub id.")] = "",
     as_json: Annotated[
         bool, typer.Option("--json", help="Read a JSON string a line, and write a JSON array a line.")
@@ -30,15 +30,16 @@ def tokenize(
     save: Annotated[Path | None, typer.Option(help="Save the tokenizer in this folder.")] = None,
     codebook_size: Annotated[int, typer.Option(help="For joint: codes in a codebook.")] = 4096,
     codebooks: Annotated[int, typer.Option(help="For joint: codes in a frame.")] = 1,
+    trust: Annotated[list[str] | None, typer.Option(help="For joint: a package that --vocab may import.")] = None,
 ) -> None:
     """Turn each line of standard input into token ids.
 
     For joint, a text gives its prompt; with --json, an object with text and codes gives the whole sequence.
     """
-    if bool(vocab) == bool(corpus):
+    if (vocab and corpus) or not (vocab or corpus or ":" in kind):
         raise InputError("give either --vocab to read a vocabulary or --corpus to train one")
     if kind == "joint" and vocab and Path(vocab, KIND_FILE).exists():
-        tokenizer = load_tokenizer(vocab)
+        tokenizer = load_tokenizer(vocab, trust or ())
     else:
         config = TextConfig(kind="bpe" if kind == "joint" else kind, vocab=vocab, size=size)
         tokenizer = build_tokenizer(config, read_lines(corpus) if corpus else ())

@@ -63,9 +63,6 @@ class ClipTokenizer(JsonTokenizer):
         text = self._backend.decode([index for index in map(int, ids) if index not in controls])
         return text.replace(_WORD_END, " ").strip()
 
-    def unknown(self, text: str) -> list[str]:
-        return []
-
 
 def _read_model(path: Path) -> tokenizers.models.BPE:
     """Reads `vocab.json` and the `merges.txt` beside it."""

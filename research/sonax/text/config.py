@@ -12,7 +12,7 @@ class TextConfig:
     """Which tokenizer to use, and where its vocabulary comes from.
 
     Attributes:
-        kind: A key of `sonax.text.KINDS`.
+        kind: A key of `sonax.text.KINDS`, or `package.module:Name` for a `Tokenizer` of your own.
         vocab: A file, a folder or a hub id. Empty means that it is made from the corpus.
         size: The most entries that a trained subword vocabulary may have.
         language: For `characters` and `phonemes`. English, under any of its names, spells out numbers and

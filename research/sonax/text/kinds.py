@@ -1,11 +1,10 @@
 """The table of tokenizer kinds, and the two ways to get one."""
 
 import json
-import pkgutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
-from sonax import files
-from sonax.errors import InputError, unknown
+from sonax import files, parts
+from sonax.errors import InputError
 from sonax.files import PathLike
 from sonax.text.config import TextConfig
 from sonax.text.tokenizer import FORMAT, KIND_FILE, Tokenizer
@@ -33,28 +32,30 @@ def build_tokenizer(config: TextConfig, texts: Iterable[str] = (), *, symbols: S
     """
     implementation = _implementation(config.kind)
     if config.vocab and (files.path(config.vocab) / KIND_FILE).exists():
-        tokenizer = load_tokenizer(config.vocab)
-        if tokenizer.kind != config.kind:
-            raise InputError(f"{config.vocab} holds a {tokenizer.kind} tokenizer, not a {config.kind} one")
+        tokenizer = load_tokenizer(config.vocab, parts.packages([implementation.kind]), kind=implementation.kind)
     else:
         tokenizer = implementation.build(config, texts, list(dict.fromkeys(symbols)))
     if missing := [symbol for symbol in symbols if tokenizer.find(symbol) is None]:
-        raise InputError(f"{config.vocab}: the vocabulary lacks {', '.join(missing)}")
+        raise InputError(f"{config.vocab or config.kind}: the vocabulary lacks {', '.join(missing)}")
     return tokenizer
 
 
-def load_tokenizer(folder: PathLike) -> Tokenizer:
-    """Restores what `Tokenizer.save` wrote."""
+def load_tokenizer(folder: PathLike, trust: Collection[str] = (), *, kind: str = "") -> Tokenizer:
+    """Restores what `Tokenizer.save` wrote, which must be of `kind` if given. An outside kind needs `trust`."""
     try:
         header = json.loads(((copy := files.local(folder)) / KIND_FILE).read_bytes())
         if header["format"] != FORMAT:
             raise InputError(f"it has format {header['format']}, and this sonax reads format {FORMAT}")
+        if kind and kind != header["kind"]:
+            raise InputError(f"it holds a {header['kind']} tokenizer, not a {kind} one")
+        parts.check_trust("it", [header["kind"]], trust)
         return _implementation(header["kind"]).load(copy)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{folder}: cannot load a saved tokenizer: {error}") from error
 
 
 def _implementation(kind: str) -> type[Tokenizer]:
-    if kind not in KINDS:
-        raise unknown("tokenizer kind", kind, KINDS)
-    return pkgutil.resolve_name(KINDS[kind])
+    found = parts.resolve("tokenizer kind", kind, KINDS)
+    if not (isinstance(found, type) and issubclass(found, Tokenizer)):
+        raise InputError(f"{kind} must be a subclass of sonax.text.Tokenizer")
+    return found

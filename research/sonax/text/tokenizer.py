@@ -22,6 +22,10 @@ class Tokenizer(abc.ABC):
     kind: str
     size: int
 
+    def __init_subclass__(cls) -> None:
+        if not cls.__module__.startswith("sonax."):
+            cls.kind = f"{cls.__module__}:{cls.__qualname__}"
+
     @classmethod
     @abc.abstractmethod
     def build(cls, config: TextConfig, texts: Iterable[str], symbols: Sequence[str]) -> Self:
@@ -44,13 +48,13 @@ class Tokenizer(abc.ABC):
     def decode(self, ids: Iterable[int]) -> str:
         """The text of `ids`, without control ids. What `encode` normalised away does not come back."""
 
-    @abc.abstractmethod
     def unknown(self, text: str) -> list[str]:
         """The characters of `text` that have no id, once each, in order of appearance."""
+        return []
 
-    @abc.abstractmethod
     def find(self, symbol: str) -> int | None:
         """The id of a whole token such as `<lang:de>`, if there is one."""
+        return None
 
     def token_id(self, symbol: str) -> int:
         """Like `find`, but a missing symbol is an error."""
