@@ -54,6 +54,13 @@ def test_silence_gives_no_text(whisper):
     assert whisper.transcribe(sonax.Audio(np.zeros(32_000, np.float32), 16_000)).text == ""
 
 
+def test_noise_gives_no_text(whisper):
+    """These are loud enough to reach the model, which writes "you" for each unless the no-speech guard drops it."""
+    noise = np.random.default_rng(0).normal(size=(3, 48_000)).astype(np.float32)
+    clips = [sonax.Audio(1e-3 * noise[1], 16_000), sonax.Audio(2e-2 * noise[2], 16_000)]
+    assert [(result.text, result.error) for result in whisper.transcribe(clips, language="en")] == [("", None)] * 2
+
+
 def test_a_mistyped_language_suggests_one(whisper):
     assert whisper.transcribe([], language="English") == whisper.transcribe([], language="nb-NO") == []
     with pytest.raises(sonax.InputError, match="did you mean 'en'"):
