@@ -1,20 +1,21 @@
-"""Runs the manual's `sh` blocks and the notebook. Training is cut to two steps of one layer."""
+"""Runs the manual's `sh` and `python` blocks, a page at a time, and the notebook. Training is cut to two steps."""
 
-import contextlib
 import os
 import re
 import shlex
 import shutil
 import sys
+import textwrap
 from pathlib import Path
 
 import nbclient
 import nbformat
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 import sonax
-from sonax import cli
+from sonax import cli, resources
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
@@ -34,29 +35,58 @@ NOTEBOOK_SHORTCUTS = {
 }
 
 
-def commands(page):
-    for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL):
-        yield from (
-            words for line in block.splitlines() if (words := shlex.split(line, comments=True))[:1] == ["sonax"]
-        )
+def blocks(page):
+    return re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if any(commands(page))], ids=lambda page: page.name)
-def test_commands(page, tiny_corpus, sample_clips, tmp_path):
-    shutil.copytree(
-        tiny_corpus.parent,
-        tmp_path / "my-corpus",
-        ignore=lambda _, names: [n for n in names if n.endswith("l") and n != "all.jsonl"],
-    )
-    sample_clips[0].save(tmp_path / "clip.wav")
-    (tmp_path / "lines.txt").write_text("Hello.\n")
-    with contextlib.chdir(tmp_path):
-        for _, *words in commands(page):
+def run_commands(block):
+    for line in block.splitlines():
+        program, *words = shlex.split(line, comments=True) or [""]
+        if program == "sonax":
             words = words[: words.index(">")] if ">" in words else words
             if words[0] == "train":
                 words += ["train.steps=2", *SHORTCUTS[words[1]]]
             result = CliRunner().invoke(cli.app, words, catch_exceptions=False)
             assert result.exit_code == 0 and result.stdout_bytes, (words, result.output)
+
+
+@pytest.fixture
+def names(tiny_corpus, sample_clips, tmp_path, monkeypatch):
+    """Enters a folder of the files that the manual mentions, and returns the variables that it takes as given."""
+    monkeypatch.chdir(tmp_path)
+    for corpus in "my-corpus", "my-dev-set":
+        shutil.copytree(
+            tiny_corpus.parent,
+            corpus,
+            ignore=lambda _, names: [n for n in names if n.endswith("l") and n != "all.jsonl"],
+        )
+    Path("my-dev-set/all.jsonl").write_text(tiny_corpus.read_text().splitlines()[0])
+    Path("lines.txt").write_text("Hello.\n")
+    (clip := sample_clips[0]).save("clip.wav")
+
+    def train_briefly(config, data, out, overrides=(), train=sonax.train, **options):
+        return train(config, data, out, [*overrides, "train.steps=2", *SHORTCUTS.get(config, ())], **options)
+
+    monkeypatch.setitem(vars(sonax), "train", train_briefly)
+    codes_TK = np.arange(5)[:, None]
+    return {
+        "sonax": sonax,
+        "samples": clip.samples,
+        "rate": clip.rate,
+        "clips": [clip.resample(16_000).samples],
+        "texts": (resources.DATA / "sample" / "sentences.txt").read_text().splitlines(),
+        "codes_TK": codes_TK,
+        "pairs": [("Hello.", codes_TK)],
+    }
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_blocks(page, names):
+    for language, block in blocks(page):
+        if language == "sh":
+            run_commands(block)
+        else:
+            exec(compile(textwrap.dedent(block), page.name, "exec"), names)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
