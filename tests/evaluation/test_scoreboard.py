@@ -1,10 +1,13 @@
 import json
+from pathlib import Path
 
 import jiwer
 import numpy as np
 import pytest
 import sacrebleu
+from typer.testing import CliRunner
 
+from sonax import cli
 from sonax.audio.wave import Audio
 from sonax.errors import InputError
 from sonax.evaluation.report import write_evaluation
@@ -80,3 +83,59 @@ def test_the_page_is_bounded_escaped_and_worst_first(tmp_path):
     assert [row["scores"]["model"]["wer"] for row in rows] == [100 * number for number in range(150)]
     assert json.loads((tmp_path / "out/summary.json").read_text())["utterances"] == 150
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+LAB = """
+import numpy as np
+
+class Shortfall:
+    def statistics(self, reference, hypothesis):
+        return len(reference.split()) - len(hypothesis.split()), 1
+
+    def score(self, totals):
+        return np.float32(totals[0] / totals[1])
+
+class Seconds(Shortfall):
+    label, on_audio = "Length", True
+
+    def statistics(self, reference, hypothesis):
+        return hypothesis.seconds, 1
+"""
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    (tmp_path / "metric_lab.py").write_text(LAB)
+    monkeypatch.syspath_prepend(tmp_path)
+
+
+def test_an_outside_metric_is_summed_over_the_corpus_and_reported(lab, tmp_path):
+    board = Scoreboard(["metric_lab:Shortfall", "metric_lab:Seconds", "stoi"])
+    for number, (said, heard) in enumerate(zip(SAID, HEARD, strict=True)):
+        audio = {"model": Audio(np.zeros(8000 * (number + 1), np.float32), 16_000)}
+        board.record(board.measure(str(number), said, {"model": heard}, audio=audio))
+    page = write_evaluation(tmp_path / "out", board.summary(), board.utterances()).read_text()
+    found = json.loads((tmp_path / "out" / "summary.json").read_text())["systems"]["model"]
+    values = {name: result["value"] for name, result in found.items()}
+    assert values == {"metric_lab:Shortfall": (0 + 2 + 1 - 1) / 4, "metric_lab:Seconds": (0.5 + 1 + 1.5 + 2) / 4}
+    assert "metric_lab:Shortfall" in page and "Length" in page
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("metric_lab:np", "must be a class"),
+        ("wre", "unknown metric"),
+        ("stoi", "scores audio, and this model makes none"),
+    ],
+)
+def test_a_metric_that_cannot_be_used_says_why(lab, name, cause):
+    with pytest.raises(InputError, match=cause):
+        Scoreboard([name]).measure("a", "yes", {"model": "yes"})
+
+
+def test_evaluate_takes_the_metrics_named(lab, tiny_corpus, tmp_path):
+    model = Path(__file__).parents[1] / "stored" / "1" / "asr-export"
+    words = ["evaluate", model, tiny_corpus, "--ids", "^1$", "--out", tmp_path / "out", "--json"]
+    result = CliRunner().invoke(cli.app, [*map(str, words), "--metrics", "cer, metric_lab:Shortfall"])
+    assert list(json.loads(result.stdout)["systems"]["model"]) == ["cer", "metric_lab:Shortfall"]

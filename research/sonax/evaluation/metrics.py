@@ -15,8 +15,9 @@ import numpy as np
 import regex
 import sacrebleu
 
+from sonax import parts
 from sonax.audio.wave import Audio
-from sonax.errors import unknown
+from sonax.errors import InputError, unknown
 from sonax.text.normalise import normalise as spoken
 
 RESAMPLES = 1000
@@ -55,9 +56,11 @@ NORMALISERS = {"basic": basic, "english": english, "verbatim": verbatim}
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Metric:
+    """A metric of your own is a class with `statistics` and `score`, and any of the other fields as attributes."""
+
     label: str
     statistics: Callable[[Any, Any], Sequence[float] | None]
-    """Of a reference and a hypothesis; None if they cannot be scored."""
+    """Of a reference and a hypothesis; None if they cannot be scored. Audio may have None for a reference."""
     score: Callable[[np.ndarray], float]
     signature: str
     """All that is needed to get the same number elsewhere."""
@@ -66,7 +69,7 @@ class Metric:
 
 
 def metric(name: str, normaliser: str = "basic", language: str = "") -> Metric:
-    """`wer`, `cer`, `bleu`, `chrf` (all out of 100), `stoi` or `mel_distance` (dB).
+    """`wer`, `cer`, `bleu`, `chrf` (all out of 100), `stoi`, `mel_distance` (dB) or `package.module:Name`.
 
     Only error rates are normalised, since sacreBLEU expects text as written. `language` picks BLEU's
     tokenizer for scripts without spaces.
@@ -82,9 +85,15 @@ def metric(name: str, normaliser: str = "basic", language: str = "") -> Metric:
         "stoi": lambda: _mean("STOI", stoi, "pystoi, not extended", higher_is_better=True),
         "mel_distance": lambda: _mean("Mel distance", mel_distance, "mean absolute dB, 80 mels, 16 kHz"),
     }
-    if name not in makers:
-        raise unknown("metric", name, makers)
-    return makers[name]()
+    if name in makers:
+        return makers[name]()
+    outside = parts.resolve("metric", name, dict.fromkeys(makers, ""))
+    if not (isinstance(outside, type) and hasattr(outside, "statistics") and hasattr(outside, "score")):
+        raise InputError(f"{name} must be a class with the methods statistics(reference, hypothesis) and score(totals)")
+    made, fields = outside(), (field.name for field in dataclasses.fields(Metric))
+    return Metric(
+        **{"label": name, "signature": name} | {key: getattr(made, key) for key in fields if hasattr(made, key)}
+    )
 
 
 def interval(metric: Metric, statistics_NS: np.ndarray, seed: int = 0) -> tuple[float, float]:
@@ -166,8 +175,8 @@ def _mean(
     signature: str,
     higher_is_better: bool = False,
 ) -> Metric:
-    def statistics(reference: Audio, degraded: Audio) -> tuple[float, int] | None:
-        value = measure(reference, degraded)
+    def statistics(reference: Audio | None, degraded: Audio) -> tuple[float, int] | None:
+        value = None if reference is None else measure(reference, degraded)
         return None if value is None else (value, 1)
 
     return Metric(

@@ -93,7 +93,7 @@ class Scoreboard:
         for system, name, statistics in row.pop("statistics"):
             self._statistics[system].setdefault(name, array.array("d")).extend(statistics)
             self._scored[system, name] += 1
-            scores[system][name] = value = round(self._metrics[name].score(np.array(statistics)), 4)
+            scores[system][name] = value = round(float(self._metrics[name].score(np.array(statistics))), 4)
             if (system, name) == (next(iter(self._statistics)), next(iter(self._metrics))):
                 badness = -value if self._metrics[name].higher_is_better else value
         if "stop_reason" in row:
@@ -105,7 +105,7 @@ class Scoreboard:
 
     def summary(self) -> dict[str, Any]:
         """`systems[system][metric]` holds the corpus `value`, its 95% `interval` and its `utterances`."""
-        if not self._ids:
+        if not self._statistics:
             causes = [f"; {row['origin']}: {row['reason']}" for row in self._rejected[:1]]
             raise InputError("no utterance could be scored" + "".join(causes))
         return {
@@ -133,7 +133,9 @@ class Scoreboard:
     ) -> Iterator[tuple[str, str, Sequence[float]]]:
         degraded = {system: sound for system, sound in audio.items() if system != RECORDING}
         for name, metric in self._metrics.items():
-            truth, outputs = (audio[RECORDING], degraded) if metric.on_audio else (reference, hypotheses)
+            truth, outputs = (audio.get(RECORDING), degraded) if metric.on_audio else (reference, hypotheses)
+            if not outputs:
+                raise InputError(f"{name} scores {'audio' if metric.on_audio else 'text'}, and this model makes none")
             for system, output in outputs.items():
                 if (statistics := metric.statistics(truth, output)) is not None:
                     yield system, name, statistics
@@ -151,7 +153,7 @@ class Scoreboard:
         metric, count = self._metrics[name], self._scored[system, name]
         statistics_NS = np.array(self._statistics[system][name]).reshape(count, -1)
         return {
-            "value": round(metric.score(statistics_NS.sum(axis=0)), 4),
+            "value": round(float(metric.score(statistics_NS.sum(axis=0))), 4),
             "interval": [round(end, 4) for end in scoring.interval(metric, statistics_NS, self._seed)],
             "utterances": count,
         }
