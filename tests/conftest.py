@@ -1,11 +1,28 @@
+import importlib.metadata
+import importlib.util
 import json
+import logging
 import os
 import subprocess
 import sys
 from pathlib import Path
 
 # Set before anything imports JAX or TensorFlow, and inherited by subprocesses: no cloud probes.
-os.environ.update(NO_GCE_CHECK="true", JAX_PLATFORMS="cpu", TPU_SKIP_MDS_QUERY="1", TF_CPP_MIN_LOG_LEVEL="3")
+os.environ.update(NO_GCE_CHECK="true", TPU_SKIP_MDS_QUERY="1", TF_CPP_MIN_LOG_LEVEL="3")
+
+
+def has_accelerator():
+    """Whether a device and JAX's plugin for it are both there. Asking JAX itself could probe the network."""
+    plugins = " ".join(plugin.name for plugin in importlib.metadata.entry_points(group="jax_plugins"))
+    plugins += " tpu" * bool(importlib.util.find_spec("libtpu"))
+    devices = {"cuda": ("nvidia[0-9]*", "dxg"), "rocm": ("kfd",), "tpu": ("accel[0-9]*", "vfio/[0-9]*")}
+    return any(any(Path("/dev").glob(file)) for kind, files in devices.items() if kind in plugins for file in files)
+
+
+if has_accelerator():  # which rounds products by default, and whose memory the tests' subprocesses need too
+    os.environ.update(JAX_DEFAULT_MATMUL_PRECISION="highest", XLA_PYTHON_CLIENT_PREALLOCATE="false")
+else:
+    os.environ["JAX_PLATFORMS"] = "cpu"
 
 import jax  # noqa: E402
 import pytest  # noqa: E402
@@ -16,6 +33,8 @@ from sonax import resources  # noqa: E402
 from sonax.audio.io import read_audio  # noqa: E402
 from sonax.audio.wave import Audio  # noqa: E402
 
+logging.getLogger("sonax").addHandler(logging.NullHandler())  # so that `setup` leaves the notes to pytest
+sonax.setup()
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("quick")
 

@@ -13,12 +13,16 @@ import re
 from concurrent import futures
 from pathlib import Path
 
+from sonax import runtime
+
 PARTS = ("machine", "commands", "voice", "codec", "whisper", "musicgen", "training", "features", "tokenizing")
 PAGE = Path(__file__).parents[2] / "docs" / "benchmarks.md"
 HEADER = "| Part | Job | Unit | sonax | Fastest peer | Ratio | Notes |\n|---|---|---|---|---|---|---|\n"
 
 
 def measure(part, data):
+    with runtime.variable("MALLOC_ARENA_MAX", "0"):  # sonax and its peers all keep glibc's default allocator
+        runtime.setup()
     lines = []
     for row in importlib.import_module(f"speed.{part}").rows(data):
         lines.append(f"| {part} | {' | '.join(row.cells())} |\n")

@@ -3,10 +3,6 @@
 import pkgutil
 from typing import Any
 
-from sonax import runtime
-
-runtime.quiet()
-
 _PUBLIC = {
     "Audio": "audio.wave",
     "InputError": "errors",
@@ -18,6 +14,7 @@ _PUBLIC = {
     "load": "runs.load",
     "load_codec": "codecs",
     "prepare": "runs.prepare",
+    "setup": "runtime",
     "train": "runs.train",
 }
 __all__ = sorted(_PUBLIC)  # noqa: PLE0605

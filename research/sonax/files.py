@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
+from sonax import runtime
 from sonax.errors import InputError
 
 PathLike = str | os.PathLike[str]
@@ -26,8 +27,10 @@ def path(name: PathLike) -> Path:
     if not in_bucket(name):
         raise InputError(f"{name}: of URLs, only gs:// is supported; mount or download it, and give that path")
     import upath
+    from etils.epath import gpath
 
-    os.environ.setdefault("EPATH_USE_TF", "false")  # so that Orbax goes through the same client
+    with runtime.variable("EPATH_USE_TF", "false"):  # Orbax's paths choose a client once; let it be the same as ours
+        gpath._is_tf_installed()
     found: Any = upath.UPath(str(name), use_listings_cache=False)  # other hosts write there too
     return found
 

@@ -1,24 +1,35 @@
-"""Process-wide set-up: quiet native logs, the allocator, and the persistent compile cache."""
+"""Settings of the whole process. Only `sonax.setup()`, which the command line calls, makes lasting changes."""
 
+import contextlib
 import ctypes
-import functools
+import logging
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 
-def quiet() -> None:
-    """Silences TensorFlow's and XLA's native logs. It must run before either is imported."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+def setup() -> None:
+    """Sets the process up as the `sonax` command does: quiet libraries, notes on stderr, and less repeated work.
 
-
-def keep_freed_memory() -> None:
-    """Has glibc reuse large blocks rather than return them to the kernel, unless MALLOC_ARENA_MAX is set.
-
-    XLA frees its scratch space after every call; faulting it in again takes up to a third of a CPU step.
-    This affects the whole process, so only the command line does it.
+    It may be called more than once, and before or after JAX is imported. What you have set yourself is kept.
     """
+    if "jax" in sys.modules and os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "1":  # importing JAX put that there
+        del os.environ["TF_CPP_MIN_LOG_LEVEL"]
+    for name, value in {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0", "EPATH_USE_TF": "false"}.items():
+        os.environ.setdefault(name, value)
+    absl, notes = logging.getLogger("absl"), logging.getLogger("sonax")
+    absl.setLevel(absl.level or logging.CRITICAL)
+    notes.setLevel(notes.level or logging.INFO)
+    if not notes.handlers:
+        notes.addHandler(logging.StreamHandler())
+        notes.propagate = False
+    _keep_freed_memory()
+    use_compile_cache()
+
+
+def _keep_freed_memory() -> None:
+    """XLA frees its scratch space after every call; faulting it in again takes up to a third of a CPU step."""
     if sys.platform == "linux" and "MALLOC_ARENA_MAX" not in os.environ:
         mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
         trim_threshold, mmap_max, arena_max = -1, -4, -8
@@ -30,13 +41,23 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sonax"
 
 
-@functools.cache
 def use_compile_cache() -> None:
-    """Keeps compiled programs on disk, unless the user has set up JAX's cache already."""
-    import jax
-    from jax.experimental.compilation_cache import compilation_cache
+    folder, least_seconds = str(cache_folder() / "compiled"), 0.05
+    if (jax := sys.modules.get("jax")) and jax.config.jax_compilation_cache_dir is None:
+        from jax.experimental.compilation_cache import compilation_cache
 
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+        jax.config.update("jax_compilation_cache_dir", folder)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", least_seconds)
         compilation_cache.reset_cache()
+    elif not jax and os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", folder) == folder:
+        os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", str(least_seconds))
+
+
+@contextlib.contextmanager
+def variable(name: str, default: str) -> Iterator[None]:
+    """Gives an environment variable a default for the length of the block."""
+    with contextlib.ExitStack() as stack:
+        if name not in os.environ:
+            os.environ[name] = default
+            stack.callback(os.environ.pop, name, None)
+        yield

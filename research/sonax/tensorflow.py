@@ -11,7 +11,7 @@ from typing import Any
 
 @functools.cache
 def tensorflow() -> Any:
-    """The `tensorflow` module, confined to the CPU. Importing `sonax` has already silenced its logs."""
+    """The `tensorflow` module, confined to the CPU."""
     with _without_stderr():  # TensorFlow 2.19 writes there before it reads its log level
         import tensorflow as tf
 

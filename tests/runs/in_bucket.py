@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import json
+import os
 import socket
 import socketserver
 import struct
@@ -76,6 +77,7 @@ def main(recipe, manifest, codec):
             judge=Path(recipe).parents[1] / "stored/1/asr-export",
         )
         found["scored"] = json.loads((bucket / "scores/summary.json").read_text())["utterances"]
+    assert "EPATH_USE_TF" not in os.environ
     print(json.dumps(found))
 
 

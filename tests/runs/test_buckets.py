@@ -26,7 +26,7 @@ def test_a_corpus_in_a_bucket_trains_resumes_and_scores_as_a_local_one(tiny, tin
     script = [sys.executable, Path(__file__).with_name("in_bucket.py"), tiny.recipe("voice"), tiny_corpus]
     done = subprocess.run(
         [*ISOLATED, *script, *tiny.codec("voice")],
-        env=os.environ | environment,
+        env={name: value for name, value in os.environ.items() if name != "EPATH_USE_TF"} | environment,
         cwd=tmp_path,
         capture_output=True,
         text=True,

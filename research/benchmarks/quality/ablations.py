@@ -48,4 +48,5 @@ def main(data, sentences, work, steps="300"):
 
 
 if __name__ == "__main__":
+    sonax.setup()
     main(*sys.argv[1:])

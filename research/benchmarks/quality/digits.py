@@ -72,6 +72,7 @@ def tags(work, train, dev):
 
 
 if __name__ == "__main__":
+    sonax.setup()
     clips = list(corpus.load(corpus.read(SOURCE)))
     splits = [[clip for clip in clips if bool(re.search(HELD_OUT, clip.row.id)) == held] for held in (False, True)]
     for name in sys.argv[2:]:

@@ -35,4 +35,5 @@ def main(speech, work, reader="7367"):
 
 
 if __name__ == "__main__":
+    sonax.setup()
     main(*sys.argv[1:])

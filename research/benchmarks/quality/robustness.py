@@ -47,4 +47,5 @@ def main(sentences, work, name="starter"):
 
 
 if __name__ == "__main__":
+    sonax.setup()
     main(*sys.argv[1:])

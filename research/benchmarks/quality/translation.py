@@ -70,4 +70,5 @@ def main(work):
 
 
 if __name__ == "__main__":
+    sonax.setup()
     main(Path(sys.argv[1]))

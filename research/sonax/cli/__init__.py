@@ -1,7 +1,6 @@
 """The `sonax` command. Each command imports what it needs only when it runs, so that help is instant."""
 
 import io
-import logging
 import os
 import sys
 
@@ -52,12 +51,8 @@ def _use_utf8() -> None:
 
 def main() -> None:
     _use_utf8()
-    runtime.keep_freed_memory()
+    runtime.setup()
     parts.LAST_RESORTS.append(os.curdir)
-    log = logging.getLogger("sonax")
-    log.addHandler(logging.StreamHandler())
-    log.setLevel(logging.INFO)
-    log.propagate = False
     sys.unraisablehook = _report_unraisable
     try:
         app(prog_name="sonax")

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from sonax import config as recipes
-from sonax import corpus, files, hosts, outputs, resources, runtime, tasks
+from sonax import corpus, files, hosts, outputs, resources, tasks
 from sonax.audio.features import FeatureConfig, extract
 from sonax.corpus import report, store
 from sonax.corpus.prepare import made_of, shard_notes, write_shards
@@ -42,7 +42,6 @@ def prepare(
     """Prepares one or more corpora for a recipe. Run again, it redoes only what is missing or has changed."""
     folder = files.path(out)
     hosts.connect()
-    runtime.use_compile_cache()
     task, survey, recipe = _request(config, source, overrides, dev)
     with outputs.claim(folder):
         with hosts.together() as leading:

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import logging
 import os
 import re
 import sys
@@ -12,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from sonax import runtime
 from sonax.audio.wave import mono
 from sonax.corpus.readers.fields import Item
 from sonax.corpus.readers.paths import ARCHIVES, listing, stem_of
@@ -67,18 +67,18 @@ def read(source: str) -> Iterator[Item]:
                 yield Row(origin=origin, audio=audio, seconds=audio.seconds, split=split, **labels)
 
 
+@runtime.variable("NO_GCE_CHECK", "true")
 def _import_tfds() -> Any:
     """TFDS, kept from probing Google Cloud, and TensorFlow, kept off the GPU."""
-    os.environ["NO_GCE_CHECK"] = "true"
     tensorflow()
     import tensorflow_datasets as tfds
 
-    logging.getLogger("absl").setLevel(logging.ERROR)
     tfds.core.utils.gcs_utils._is_gcs_disabled = True
     tfds.core.visibility.set_availables([tfds.core.visibility.DatasetType.TFDS_PUBLIC])
     return tfds
 
 
+@runtime.variable("NO_GCE_CHECK", "true")
 def _prepared(tfds: Any, builder: Any, name: str) -> Any:
     if builder.is_prepared():
         return builder
