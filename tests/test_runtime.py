@@ -12,8 +12,6 @@ UNCHANGED = """
 import json, logging, os, sys
 import flax.nnx, huggingface_hub.utils.logging, jax, optax, orbax.checkpoint, tensorboardX, tensorflow
 
-logging.basicConfig()  # as absl, through which Orbax logs, otherwise does at its first message
-
 def settings():
     loggers = {"root": logging.root} | logging.root.manager.loggerDict
     return {

@@ -79,6 +79,7 @@ def evaluate(
         str, typer.Option(help="train, dev, test or all. By default test, or else dev, or else all.")
     ] = "",
     reader: Reader = "",
+    metrics: Annotated[str, typer.Option(help="Such as wer,cer,my_lab:Mine. By default, by the kind of model.")] = "",
     normaliser: Annotated[str, typer.Option(help="basic, english or verbatim.")] = "basic",
     judge: Annotated[str, typer.Option(help="The recogniser that listens to a voice.")] = "openai/whisper-base",
     as_json: Json = False,
@@ -89,7 +90,16 @@ def evaluate(
 
     options = parse_overrides(overrides or ())
     summary = sonax.evaluate(
-        model, source, out, ids=ids, split=split, reader=reader, normaliser=normaliser, judge=judge, options=options
+        model,
+        source,
+        out,
+        ids=ids,
+        split=split,
+        reader=reader,
+        metrics=metrics,
+        normaliser=normaliser,
+        judge=judge,
+        options=options,
     )
     if summary is None:  # another host reports
         return

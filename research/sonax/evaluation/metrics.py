@@ -90,10 +90,9 @@ def metric(name: str, normaliser: str = "basic", language: str = "") -> Metric:
     outside = parts.resolve("metric", name, dict.fromkeys(makers, ""))
     if not (isinstance(outside, type) and hasattr(outside, "statistics") and hasattr(outside, "score")):
         raise InputError(f"{name} must be a class with the methods statistics(reference, hypothesis) and score(totals)")
-    made, fields = outside(), (field.name for field in dataclasses.fields(Metric))
-    return Metric(
-        **{"label": name, "signature": name} | {key: getattr(made, key) for key in fields if hasattr(made, key)}
-    )
+    made = outside()
+    given = {field.name: getattr(made, field.name) for field in dataclasses.fields(Metric) if hasattr(made, field.name)}
+    return Metric(label=given.pop("label", name), signature=given.pop("signature", name), **given)
 
 
 def interval(metric: Metric, statistics_NS: np.ndarray, seed: int = 0) -> tuple[float, float]:

@@ -6,7 +6,7 @@ import functools
 import itertools
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +41,7 @@ def evaluate(
     ids: str = "",
     split: str = "",
     reader: str = "",
+    metrics: Sequence[str] = (),
     normaliser: str = "basic",
     judge: PathLike = "openai/whisper-base",
     options: Mapping[str, Any] | None = None,
@@ -50,6 +51,7 @@ def evaluate(
     Of a corpus with splits it scores `split`, which may be "all"; by default test, or else dev.
     For a voice, `source` may also be a `.txt` file of sentences. `options` go to `generate`, `transcribe` or
     `load_codec`. Without `out`, results go to a new folder under `evaluations/`.
+    `metrics`, a list or a comma-separated string, replaces those that are usual for this kind of model.
     """
     hosts.connect()
     numbered = (Path("evaluations", f"{Path(model).name}-{number}") for number in itertools.count(1))
@@ -58,7 +60,7 @@ def evaluate(
         with hosts.together() as leading:
             if leading and not earlier_evaluation(folder):
                 outputs.check_empty(folder, "scores need a folder of their own")
-        return _evaluate(model, source, folder, ids, split, reader, normaliser, judge, options)
+        return _evaluate(model, source, folder, ids, split, reader, metrics, normaliser, judge, options)
 
 
 def _evaluate(
@@ -68,14 +70,16 @@ def _evaluate(
     ids: str,
     split: str,
     reader: str,
+    metrics: Sequence[str],
     normaliser: str,
     judge: PathLike,
     options: Mapping[str, Any] | None,
 ) -> dict[str, Any] | None:
     split, rows = _of_split(_rows(source, ids, reader), split)
-    score, metrics = _scorer(model, judge, dict(options or {}))
+    score, usual = _scorer(model, judge, dict(options or {}))
     language = next((languages.code(row.language) for row in rows if isinstance(row, corpus.Row)), "")
-    board, others = Scoreboard(metrics, normaliser=normaliser, language=language), []
+    names = metrics.replace(",", " ").split() if isinstance(metrics, str) else metrics
+    board, others = Scoreboard(names or usual, normaliser=normaliser, language=language), []
 
     mine = rows[hosts.index() :: hosts.count()]
     with hosts.together() as leading, progress.bar("Scoring", len(mine)) as advance:
