@@ -16,7 +16,7 @@ def test_saving_clips_peaks_instead_of_wrapping(tmp_path):
     with wave.open(io.BytesIO(content)) as file:
         assert (file.getframerate(), file.getsampwidth()) == (8000, 2)
         assert np.frombuffer(file.readframes(9), "<i2").tolist() == [0, 16384, 32767, 32767, -32768, -32768]
-    assert content == audio.wav_bytes()
+    assert content == audio.encode(".wav")
 
 
 def test_an_unknown_suffix_writes_nothing(tmp_path):

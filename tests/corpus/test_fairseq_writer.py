@@ -130,7 +130,7 @@ def test_nothing_is_replaced_unasked_or_by_a_failure(tmp_path):
 
 
 def test_manifest_counts_the_bytes_of_names_and_extra_fields(tmp_path):
-    entry, content = zipfile.ZipInfo("é.wav"), clip("a").audio.wav_bytes()
+    entry, content = zipfile.ZipInfo("é.wav"), clip("a").audio.encode(".wav")
     entry.extra = struct.pack("<HH3s", 0xCAFE, 3, b"abc")
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.writestr(entry, content)
@@ -144,7 +144,7 @@ def test_manifest_counts_the_bytes_of_names_and_extra_fields(tmp_path):
 def test_manifest_refusals(tmp_path, names, method, message):
     with zipfile.ZipFile(tmp_path / "a.zip", "w", method) as archive:
         for name in names:
-            archive.writestr(name, clip("a").audio.wav_bytes())
+            archive.writestr(name, clip("a").audio.encode(".wav"))
     with pytest.raises(InputError, match=message):
         fairseq_zip.manifest(tmp_path / "a.zip")
 

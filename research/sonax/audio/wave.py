@@ -1,18 +1,17 @@
 """Mono audio in memory."""
 
-import base64
 import dataclasses
 import io
 import itertools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
-from sonax import files
+from sonax import files, pages
 from sonax.errors import InputError, unknown
 
 RATES = range(1_000, 768_001)
@@ -54,9 +53,6 @@ class Audio:
         """Writes 16-bit WAV or FLAC, or Ogg Vorbis or MP3, as the suffix says. Peaks beyond 1 are clipped."""
         save_all([self], path)
 
-    def wav_bytes(self) -> bytes:
-        return self.encode(".wav")
-
     def encode(self, suffix: str) -> bytes:
         """The bytes that `save` writes to a file with this suffix."""
         buffer = io.BytesIO()
@@ -67,8 +63,8 @@ class Audio:
         return np.clip(np.rint(self.samples * 32768), -32768, 32767).astype("<i2")
 
     def _repr_html_(self) -> str:
-        encoded = base64.b64encode(self.wav_bytes()).decode()
-        return f'<audio controls src="data:audio/wav;base64,{encoded}"></audio>'
+        source = pages.data_uri("audio/wav", self.encode(".wav"))
+        return f'<audio controls src="{source}"></audio>'
 
 
 def save_all(parts: Iterable[Audio], path: files.PathLike) -> None:
@@ -77,8 +73,10 @@ def save_all(parts: Iterable[Audio], path: files.PathLike) -> None:
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"{path}: {unknown('audio suffix', path.suffix, _FORMATS)}")
     try:
-        with files.atomic(path) as scratch, scratch.open("w+b") as file:
-            _write(parts, file, path.suffix.lower())
+        with files.atomic(path) as scratch, _Sink(scratch, "w+") as sink:
+            _write(itertools.takewhile(lambda _: not sink.error, parts), sink, path.suffix.lower())
+            if sink.error:
+                raise sink.error
     except OSError as error:
         raise InputError(f"{path}: cannot write it ({error.strerror or error})") from error
 
@@ -93,49 +91,34 @@ def written_by_sonax(path: Path) -> bool:
         return False
 
 
-def _write(parts: Iterable[Audio], file: BinaryIO, suffix: str) -> None:
+def _write(parts: Iterable[Audio], file: io.IOBase, suffix: str) -> None:
     import soundfile
 
     first = next(parts := iter(parts))
     (kind, subtype), channels = _FORMATS[suffix], math.prod(first.samples.shape[1:])
     try:
-        with _Sink(file) as sink, soundfile.SoundFile(sink, "w", first.rate, channels, subtype, format=kind) as sound:
+        with soundfile.SoundFile(file, "w", first.rate, channels, subtype, format=kind) as sound:
             sound.comment = _MARK
             for pcm in map(Audio.pcm, itertools.chain([first], parts)):
                 for start in range(0, len(pcm), _WRITE_FRAMES):
                     sound.write(pcm[start : start + _WRITE_FRAMES])
-                if sink.error:
-                    break
     except soundfile.LibsndfileError as error:
         raise InputError(f"cannot write {first.rate} Hz as {suffix}: {error.error_string}") from error
 
 
-class _Sink:
-    """Keeps a file's first error until the block ends, since one raised inside libsndfile would be lost."""
+class _Sink(io.FileIO):
+    """A file that keeps its first error, since one raised inside libsndfile would be lost."""
 
-    def __init__(self, file: BinaryIO):
-        self._file, self.tell = file, file.tell
-        self.error: OSError | None = None
+    error: OSError | None = None
 
-    def write(self, content: bytes) -> int:
-        self._try(self._file.write, content)
-        return len(content)
-
-    def seek(self, offset: int, whence: int = 0) -> None:
-        self._try(self._file.seek, offset, whence)
-
-    def _try(self, method: Callable[..., int], *arguments: object) -> None:
+    def write(self, content: Any) -> int:
         try:
-            method(*arguments)
+            done = 0
+            while done < len(content):  # a disk that fills up takes a part without complaint
+                done += super().write(content[done:])
         except OSError as error:
             self.error = self.error or error
-
-    def __enter__(self) -> "_Sink":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self.error:
-            raise self.error
+        return len(content)
 
 
 def mono(samples: npt.ArrayLike, rate: int) -> Audio:
