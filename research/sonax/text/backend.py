@@ -1,6 +1,5 @@
 """What the kinds that run on the `tokenizers` library share."""
 
-import abc
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
@@ -8,7 +7,7 @@ from typing import Self
 import tokenizers
 
 from sonax.errors import InputError
-from sonax.text.tokenizer import Tokenizer
+from sonax.text.tokenizer import Tokenizer, checked
 from sonax.text.vocabulary import check_trained_size
 
 FILE = "tokenizer.json"
@@ -51,12 +50,10 @@ class JsonTokenizer(Tokenizer):
     def encode(self, text: str) -> list[int]:
         return self.encode_batch([text])[0]
 
-    @abc.abstractmethod
     def encode_batch(self, texts: Iterable[str]) -> list[list[int]]:
-        """Encodes on all cores."""
+        """Encodes on all cores, and adds no start or end id."""
+        rows = self._backend.encode_batch_fast([checked(text) for text in texts], add_special_tokens=False)
+        return [row.ids for row in rows]
 
     def find(self, symbol: str) -> int | None:
         return self._backend.token_to_id(symbol)
-
-    def _backend_ids(self, texts: list[str]) -> list[list[int]]:
-        return [row.ids for row in self._backend.encode_batch_fast(texts, add_special_tokens=False)]

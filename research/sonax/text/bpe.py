@@ -12,7 +12,6 @@ from sonax.errors import InputError
 from sonax.resources import fetch
 from sonax.text.backend import FILE, JsonTokenizer
 from sonax.text.config import TextConfig
-from sonax.text.tokenizer import checked
 from sonax.text.vocabulary import locate, training_texts
 
 _SPECIALS = ("<UNK>", "<PAD>", "<BOS>", "<EOS>", "<AUDIO_START>")
@@ -57,7 +56,7 @@ class BpeTokenizer(JsonTokenizer):
         return cls._trained(backend, training_texts(texts), config.size, [*_SPECIALS, *symbols])
 
     def encode_batch(self, texts: Iterable[str]) -> list[list[int]]:
-        rows = self._backend_ids([checked(text) for text in texts])
+        rows = super().encode_batch(texts)
         return [ids if self._never_text.isdisjoint(ids) else self._without_controls(ids) for ids in rows]
 
     def decode(self, ids: Iterable[int]) -> str:

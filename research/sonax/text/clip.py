@@ -13,7 +13,6 @@ from sonax.errors import InputError
 from sonax.files import read_lines
 from sonax.text.backend import JsonTokenizer
 from sonax.text.config import TextConfig
-from sonax.text.tokenizer import checked
 from sonax.text.vocabulary import locate
 
 _START, _END = "<|startoftext|>", "<|endoftext|>"
@@ -47,7 +46,7 @@ class ClipTokenizer(JsonTokenizer):
 
     def encode_batch(self, texts: Iterable[str], *, start: bool = True, end: bool = True) -> list[list[int]]:
         head, tail = [self.token_id(_START)] * start, [self.token_id(_END)] * end
-        return [head + ids + tail for ids in self._backend_ids([checked(text) for text in texts])]
+        return [head + ids + tail for ids in super().encode_batch(texts)]
 
     def encode_pair(self, prompt: str, negative: str = "") -> tuple[np.ndarray, np.ndarray]:
         """Two rows of ids, right-padded with 0, and a mask that tells padding from the real id 0, "!"."""

@@ -37,7 +37,7 @@ class LyricsTokenizer(JsonTokenizer):
         super().__init__(definition)
         _, self._unknown, self._space, self._start = map(self.token_id, _CONTROLS)
         self._languages = {code: self.token_id(token) for code, token in LANGUAGES.items()}
-        self._reader = _LineReader()
+        self._warned: set[str] = set()
 
     @classmethod
     def build(cls, config: TextConfig, texts: Iterable[str], symbols: Sequence[str]) -> Self:
@@ -47,17 +47,17 @@ class LyricsTokenizer(JsonTokenizer):
         backend = tokenizers.Tokenizer(tokenizers.models.BPE(unk_token=_UNKNOWN))
         backend.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
         backend.add_special_tokens(specials)
-        reader = _LineReader()
+        warned: set[str] = set()
         # Native script is never learned, or ids would silently depend on whether the extra is installed.
-        lines = [NATIVE_SCRIPT.sub(" ", line) for text in training_texts(texts) for _, line in reader(text)]
+        lines = [NATIVE_SCRIPT.sub(" ", line) for text in training_texts(texts) for _, line in _lines(text, warned)]
         lines += string.ascii_lowercase
         return cls._trained(backend, lines, config.size, [*specials, *symbols])
 
     def encode_batch(self, texts: Iterable[str]) -> list[list[int]]:
-        songs = [tuple(self._reader(text)) for text in texts]  # Tuples of strings cost the garbage collector nothing.
+        songs = [_lines(text, self._warned) for text in texts]
         # No token spans a space, so each distinct word is encoded once.
         words = list({word for song in songs for _, line in song for word in line.split(" ")})
-        spelling = {word: [*ids, self._space] for word, ids in zip(words, self._backend_ids(words), strict=True)}
+        spelling = {word: [*ids, self._space] for word, ids in zip(words, super().encode_batch(words), strict=True)}
         rows = []
         for song in songs:
             ids = [self._start]
@@ -80,41 +80,33 @@ class LyricsTokenizer(JsonTokenizer):
 
     def unknown(self, text: str) -> list[str]:
         found = []
-        for _, line in self._reader(text):
+        for _, line in _lines(text, self._warned):
             row = self._backend.encode(line, add_special_tokens=False)
             spans = zip(row.ids, row.offsets, strict=True)
             found += [line[start:stop] for index, (start, stop) in spans if index == self._unknown]
         return list(dict.fromkeys(found))
 
 
-class _LineReader:
-    """Turns lyrics into the language and cleaned text of each line. A blank line has no language."""
+def _lines(text: str, warned: set[str]) -> tuple[tuple[str, str], ...]:
+    """Each line's language, if it is not blank, and cleaned text. Tuples cost the garbage collector nothing."""
+    return tuple([_line(line.strip(), warned) for line in checked(text).split("\n")]) if text else ()
 
-    def __init__(self) -> None:
-        self._warnings: set[str] = set()
 
-    def __call__(self, text: str) -> list[tuple[str, str]]:
-        return [self._read(line.strip()) for line in checked(text).split("\n")] if text else []
-
-    def _read(self, line: str) -> tuple[str, str]:
-        if not line:
-            return "", ""
-        language = "en"
-        if line[0] == "[" and line[3:4] == "]" and line[1:3].lower() in LANGUAGES:
-            language, line = line[1:3].lower(), line[4:]
-        if not line.isascii():
-            line = self._romanised(line, language)
-        if line.startswith("[") and "]" in line:
-            language = "en"
-        return language, clean_lyrics(line, language)
-
-    def _romanised(self, line: str, language: str) -> str:
+def _line(line: str, warned: set[str]) -> tuple[str, str]:
+    if not line:
+        return "", ""
+    language = "en"
+    if line[0] == "[" and line[3:4] == "]" and line[1:3].lower() in LANGUAGES:
+        language, line = line[1:3].lower(), line[4:]
+    if not line.isascii():
         remedy = "start each line with its language, [zh], [ja] or [ko], or romanise it yourself"
         try:
             line = romanise(line, language)
         except ImportError:
             remedy = 'to have it romanised, run: pip install "sonax[cjk]"'
-        if (native := NATIVE_SCRIPT.search(line)) and remedy not in self._warnings:
-            self._warnings.add(remedy)
+        if (native := NATIVE_SCRIPT.search(line)) and remedy not in warned:
+            warned.add(remedy)
             log.warning(f"Chinese, Japanese or Korean script such as {native[0][:20]!r} becomes [UNK]; {remedy}")
-        return line
+    if line.startswith("[") and "]" in line:
+        language = "en"
+    return language, clean_lyrics(line, language)

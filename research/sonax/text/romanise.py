@@ -15,19 +15,21 @@ def romanise(text: str, language: str) -> str:
 
     Other languages and scripts pass unchanged. Raises `ImportError` if a package that is needed is missing.
     """
-    if language not in _ROMANISERS:
+    if language not in ("zh", "ja", "ko"):
         return text
-    return NATIVE_SCRIPT.sub(lambda run: spaced(run, _ROMANISERS[language](run[0])), text)
+    return NATIVE_SCRIPT.sub(lambda run: spaced(run, _latin(run[0], language)), text)
 
 
-def _pinyin(text: str) -> str:
-    import pypinyin
+def _latin(native: str, language: str) -> str:
+    if language == "zh":
+        import pypinyin
 
-    return " ".join(pypinyin.lazy_pinyin(text, style=pypinyin.Style.TONE3, neutral_tone_with_five=True))
+        return " ".join(pypinyin.lazy_pinyin(native, style=pypinyin.Style.TONE3, neutral_tone_with_five=True))
+    if language == "ko":
+        import koroman
 
-
-def _romaji(text: str) -> str:
-    return _japanese_analyser().romaji(text, capitalize=False)
+        return koroman.romanize(native)
+    return _japanese_analyser().romaji(native, capitalize=False)
 
 
 @functools.cache
@@ -37,12 +39,3 @@ def _japanese_analyser() -> Any:
 
     dictionary = f'-d "{unidic_lite.DICDIR}"'
     return cutlet.Cutlet(use_foreign_spelling=False, ensure_ascii=False, mecab_args=dictionary)
-
-
-def _romaja(text: str) -> str:
-    import koroman
-
-    return koroman.romanize(text)
-
-
-_ROMANISERS = {"zh": _pinyin, "ja": _romaji, "ko": _romaja}
