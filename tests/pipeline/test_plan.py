@@ -79,8 +79,10 @@ def test_librispeech_padding(shared, budget, row_multiple):
 
 
 def test_packing_is_tight_in_every_column():
-    plan = packed(np.arange(5000), speech_lengths(5000), frames_per_batch=2048, row_frames=256)
-    assert max(plan.padding_shares) < 0.04
+    lengths = speech_lengths(5000)
+    plan = packed(np.arange(5000), lengths, frames_per_batch=2048, row_frames=256)
+    ((rows, *shape),) = plan.shapes
+    assert max(1 - lengths.sum(0) / (plan.steps_per_epoch * rows * np.array(shape))) < 0.04
 
 
 @pytest.mark.parametrize("name", ["bucketed", "consecutive"])

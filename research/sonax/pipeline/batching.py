@@ -11,25 +11,7 @@ Layout = Literal["sonax", "fairseq", "deepspeech2"]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class BatchingConfig:
-    """How examples are chosen, augmented and laid out. Options marked * apply to training only.
-
-    Attributes:
-        frames_per_batch: The budget of a global batch, padding included.
-        max_shapes: The most length buckets, and so compilations.
-        batch_size: Replaces buckets by batches of this many examples, each padded to its longest.
-        shuffle: * Without it, every epoch runs from short to long.
-        sortagrad: * The first epoch runs from short to long.
-        alpha: * Below 1, evens out the shares of corpora and language pairs.
-        specaugment: * "lb", "ld", "sm", "ss", "none", or explicit values.
-        speeds: * An epoch holds each example once at each speed. Needs stored audio.
-        min_frames: Shorter examples are dropped, as are those under `min_seconds`.
-        max_frames: * Longer examples are dropped, as are those over `max_seconds`.
-        padding_to: Pads the features of every batch to this many frames; None or -1 leaves them.
-        pad_seconds: Pads each waveform with silence to this length, as Whisper needs, and drops longer ones.
-        language_tags: Starts each target with `<lang:xx>`.
-        layout: The names and arrangement of a batch's fields: see `sonax.pipeline.layouts`.
-        flatten: For the "deepspeech2" layout: joins the padded frequency rows end to end.
-    """
+    """How examples are chosen, augmented and laid out. `docs/features.md` explains each option."""
 
     frames_per_batch: int = 40_000
     max_shapes: int = 8
@@ -43,7 +25,7 @@ class BatchingConfig:
     max_frames: int = 3000
     min_seconds: float = 0
     max_seconds: float | None = None
-    padding_to: int | None = None
+    padding_to: int | None = None  # -1, as in DeepSpeech2, also means none
     pad_seconds: float | None = None
     language_tags: bool = False
     layout: Layout = "sonax"

@@ -24,24 +24,21 @@ class Mixture:
         frames = np.bincount(group_N, np.maximum(lengths_NC[:, 0], 1))
         share = frames / frames.sum()
         ratios = share**alpha / (share**alpha).sum() / share
-        self._slots = np.ceil(np.round(sizes * ratios, 6)).astype(int)
-        self._members = np.split(np.lexsort((lengths_NC[:, 0], group_N)), sizes.cumsum()[:-1])
+        slot_counts = np.ceil(np.round(sizes * ratios, 6)).astype(int)
+        by_group = np.split(np.lexsort((lengths_NC[:, 0], group_N)), sizes.cumsum()[:-1])
+        self._groups = list(zip(by_group, slot_counts, strict=True))
         bounds = []
-        for members, slots in zip(self._members, self._slots, strict=True):
+        for members, slots in self._groups:
             first, last = (_spread(len(members), slots, phase) for phase in (0, len(members) - 1))
             bounds.append(np.maximum(np.maximum.reduceat(lengths_NC[members], first), lengths_NC[members[last]]))
         self.bounds_MC = np.concatenate(bounds)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         """For each slot, a row number of `lengths_NC`."""
-        return np.concatenate(
-            [
-                members[_spread(len(members), slots, int(rng.integers(len(members))))]
-                for members, slots in zip(self._members, self._slots, strict=True)
-            ]
-        )
+        drawn = [members[_spread(len(members), slots, rng.integers(len(members)))] for members, slots in self._groups]
+        return np.concatenate(drawn)
 
 
-def _spread(size: int, slots: int, phase: int) -> np.ndarray:
+def _spread(size: int, slots: int, phase: int | np.integer) -> np.ndarray:
     """Systematic sampling: `slots` evenly spaced positions below `size`, moved by a phase below `size`."""
     return (np.arange(slots) * size + phase) // slots

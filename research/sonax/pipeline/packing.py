@@ -7,7 +7,6 @@ import bisect
 
 import numpy as np
 
-_SLACK = 0.015
 _MOST_CANDIDATES = 8
 _FEWEST_PAIRS = 8192
 
@@ -30,11 +29,6 @@ def first_fit(lengths_N: np.ndarray, capacity: int) -> np.ndarray:
                 del sizes[fitting - 1]
         pack += 1
     return pack_N
-
-
-def with_slack(pack_N: np.ndarray) -> int:
-    """The number of packs, plus a few that give `balance` room to move."""
-    return int((pack_N.max() + 1) * (1 + _SLACK))
 
 
 def balance(

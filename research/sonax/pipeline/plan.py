@@ -15,6 +15,7 @@ from sonax.pipeline import buckets, packing
 from sonax.pipeline.mixing import Mixture
 
 _EMPTY = -1
+_SPARE_ROWS = 0.015  # give `packing.balance` room to move
 
 # An epoch's batches, each as a (rows, places) grid of positions in `examples`, and its padded lengths.
 Epoch = list[tuple[np.ndarray, np.ndarray]]
@@ -35,8 +36,7 @@ class Plan:
     Attributes:
         steps_per_epoch: the same for every epoch.
         shapes: each (rows, *lengths) that occurs, sorted.
-        padding_shares: per column, the share of an epoch's cells that is padding, filler rows included.
-        padding_share: that of the primary column.
+        padding_share: the share of an epoch's primary cells that is padding, filler rows included.
     """
 
     def __init__(self, examples: np.ndarray, lengths_NC: np.ndarray, lay_out: Callable[[int], Epoch]):
@@ -47,9 +47,8 @@ class Plan:
         self.steps_per_epoch = len(first)
         self.shapes = sorted({(len(grid), *shape.tolist()) for grid, shape in first})
         used = np.concatenate([grid[grid != _EMPTY] for grid, _ in first])
-        cells_C = sum(len(grid) * shape for grid, shape in first)
-        self.padding_shares: list[float] = (1 - lengths_NC[used].sum(0) / cells_C).tolist()
-        self.padding_share = self.padding_shares[0]
+        cells = sum(len(grid) * shape[0] for grid, shape in first)
+        self.padding_share = float(1 - lengths_NC[used, 0].sum() / cells)
 
     def batch(self, step: int) -> Batch:
         epoch, index = divmod(int(step), self.steps_per_epoch)
@@ -174,7 +173,8 @@ def packed(
     )
     capacity = max(row_frames, int(lengths_NC[:, 0].max()))
     pack_N = packing.first_fit(lengths_NC[:, 0], capacity)
-    steps, rows = buckets.divide(packing.with_slack(pack_N), capacity, frames_per_batch, row_multiple)
+    packs = int((pack_N.max() + 1) * (1 + _SPARE_ROWS))
+    steps, rows = buckets.divide(packs, capacity, frames_per_batch, row_multiple)
     pack_N = packing.balance(pack_N, lengths_NC, steps * rows, capacity, np.random.default_rng(seed))
     shape = _shape(packing.loads(pack_N, lengths_NC, steps * rows), capacity)
     grid = packing.grid(pack_N, steps * rows, _EMPTY)

@@ -29,13 +29,8 @@ class TextTokenizer(Protocol):
 class JointTokenizer:
     """Lays out `<BOS>` text `<AUDIO_START>` audio `<EOS>`. A model reads input ids and predicts output ids.
 
-    With V text ids and K codebooks of A codes, interleaved frame by frame:
-
-    |        | Size        | Text   | Code c of codebook k | End      |
-    | input  | V + K x A   | own id | V + k x A + c        | `eos_id` |
-    | output | K x A + 1   | never  | k x A + c            | `end_id` |
-
-    Control symbols that the text tokenizer lacks get the ids after its own, and count in V, `text_size`.
+    Input ids are the text ids and then the codes, codebook by codebook; output ids are the codes and then `end_id`.
+    Control symbols that the text tokenizer lacks get the ids after its own, and count in `text_size`.
     Wherever a text is taken, so are the ids that the text tokenizer made of it.
     """
 
