@@ -19,13 +19,8 @@ import numpy as np
 from sonax.errors import InputError
 
 
-class _Storage(NamedTuple):
-    dtype: np.dtype
-    key: str
-
-
 class _Tensor(NamedTuple):
-    storage: _Storage
+    storage: tuple[np.dtype, str]  # the type and key of the bytes that hold it
     offset: int
     shape: tuple[int, ...]
     strides: tuple[int, ...]
@@ -130,7 +125,7 @@ def _parse(file: IO[bytes], dtypes: dict[str, np.dtype]) -> Any:
                 stack.pop()
             case "BINPERSID":
                 _, dtype, key, *_ = stack.pop()
-                stack.append(_Storage(dtypes.setdefault(key, dtype), key))
+                stack.append((dtypes.setdefault(key, dtype), key))
             case _ if name in _LITERALS | _CONSTANTS.keys():
                 stack.append(_CONSTANTS[name]() if name in _CONSTANTS else argument)
             case _:

@@ -39,33 +39,29 @@ def write_evaluation(folder: files.PathLike, summary: Mapping[str, Any], utteran
     Strings and numbers added to the summary, such as the model's name, are shown under the title.
     """
     folder = files.path(folder)
-    with outputs.staged(folder, _SUMMARY, earlier_evaluation(folder)) as scratch:
-        _write(scratch, summary, utterances)
-    return folder / _PAGE
-
-
-def _write(folder: Path, summary: Mapping[str, Any], utterances: Iterable[Utterance]) -> None:
     first: list[Utterance] = []
-    with (folder / _ROWS).open("w", encoding="utf-8") as file:
 
-        def written() -> Iterator[Utterance]:
+    def written(rows: Path) -> Iterator[Utterance]:
+        with rows.open("w", encoding="utf-8") as file:
             for utterance in utterances:
                 file.write(json.dumps(utterance.row, ensure_ascii=False) + "\n")
                 if len(first) < KEPT_FIRST:
                     first.append(utterance)
                 yield utterance
 
-        worst = heapq.nlargest(SHOWN, written(), key=lambda utterance: utterance.badness)
-    files.write_json(folder / _SUMMARY, summary)
-    shown = {utterance.row["id"] for utterance in worst}
-    page = pages.render(
-        "evaluation.html",
-        summary=summary,
-        seconds=KEPT_SECONDS,
-        worst=[_card(utterance) for utterance in worst],
-        first=[_card(utterance) for utterance in first if utterance.row["id"] not in shown],
-    )
-    files.write_text(folder / _PAGE, page)
+    with outputs.staged(folder, _SUMMARY, earlier_evaluation(folder)) as scratch:
+        worst = heapq.nlargest(SHOWN, written(scratch / _ROWS), key=lambda utterance: utterance.badness)
+        files.write_json(scratch / _SUMMARY, summary)
+        shown = {utterance.row["id"] for utterance in worst}
+        page = pages.render(
+            "evaluation.html",
+            summary=summary,
+            seconds=KEPT_SECONDS,
+            worst=[_card(utterance) for utterance in worst],
+            first=[_card(utterance) for utterance in first if utterance.row["id"] not in shown],
+        )
+        files.write_text(scratch / _PAGE, page)
+    return folder / _PAGE
 
 
 def _card(utterance: Utterance) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Checks an installation, and names the fix for whatever is wrong with it."""
 
 import importlib.metadata
-import json
 import os
 import platform
 import shutil
@@ -17,13 +16,13 @@ _PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "tensorflow-d
 _MODELS = {"kyutai/mimi": "the codec", "openai/whisper-base": "the default recogniser"}
 # Each runs in a process of its own, since a broken native library may take that down.
 _PROBES = {
-    "devices": ("import jax; print(json.dumps([d.device_kind for d in jax.devices()]))", "pip install -U jax flax"),
+    "devices": ("import jax; print(jax.device_count(), 'x', jax.devices()[0].device_kind)", "pip install -U jax flax"),
     "flax": (
-        "import flax.nnx, optax, orbax.checkpoint; print(json.dumps('imports'))",
+        "import flax.nnx, optax, orbax.checkpoint; print('imports')",
         "pip install -U jax flax optax orbax-checkpoint",
     ),
-    "tensorflow": ("import tensorflow as tf; print(json.dumps(tf.__version__))", "pip install -U tensorflow"),
-    "libsndfile": ("import soundfile as s; print(json.dumps(s.__libsndfile_version__))", "pip install -U soundfile"),
+    "tensorflow": ("import tensorflow; print(tensorflow.__version__)", "pip install -U tensorflow"),
+    "libsndfile": ("import soundfile; print(soundfile.__libsndfile_version__)", "pip install -U soundfile"),
 }
 
 
@@ -49,14 +48,14 @@ def examine() -> Iterator[Finding]:
 
 
 def _probe(what: str, code: str, fix: str) -> Finding:
-    done = subprocess.run([sys.executable, "-c", f"import json; {code}"], capture_output=True, text=True, check=False)
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
     if done.returncode:
         cause = (done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1]
         return Finding(what, cause, "unset JAX_PLATFORMS, or install that backend" if "JAX_PLATFORMS" in cause else fix)
-    found = json.loads(done.stdout.splitlines()[-1])
-    if found == ["cpu"] and shutil.which("nvidia-smi") and "JAX_PLATFORMS" not in os.environ:
+    found = done.stdout.splitlines()[-1]
+    if found == "1 x cpu" and shutil.which("nvidia-smi") and "JAX_PLATFORMS" not in os.environ:
         return Finding(what, "only the CPU, though NVIDIA's driver is installed", 'pip install -U "jax[cuda12]"')
-    return Finding(what, f"{len(found)} x {found[0]}" if isinstance(found, list) else found)
+    return Finding(what, found)
 
 
 def _cache(folder: Path) -> Finding:
