@@ -47,3 +47,11 @@ def test_missing_statistics():
         Normaliser("global")
     with pytest.raises(InputError, match="no frames"):
         Normaliser.fit("global", [])
+
+
+def test_statistics_may_lie_under_the_home_folder(clips, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    (fitted := Normaliser.fit("global", clips)).save("~/cmvn.npz")
+    np.testing.assert_array_equal(np.load(tmp_path / "home/cmvn.npz")["mean"], fitted.mean)
+    np.testing.assert_array_equal(Normaliser.load("global", "~/cmvn.npz").mean, fitted.mean)

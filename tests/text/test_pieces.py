@@ -51,3 +51,10 @@ def test_sizes_that_do_not_fit(algorithm, caplog):
     assert f"shrank to {size}" in caplog.text
     with pytest.raises(InputError, match=r"need \d+ entries"):
         train(algorithm=algorithm, size=10)
+
+
+def test_a_prefix_may_lie_under_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    train(algorithm="char").write("~/spm")
+    assert sorted(path.name for path in (tmp_path / "home").iterdir()) == ["spm.model", "spm.txt"]

@@ -46,3 +46,9 @@ def test_a_model_embedded_in_weights(t5, tmp_path):
     save_file({"other": np.zeros(1)}, tmp_path / "a.safetensors")
     with pytest.raises(InputError, match="no tensor named spiece_model"):
         build_tokenizer(config)
+
+
+def test_weights_are_found_under_the_home_folder(t5, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    save_file({"spiece_model": np.frombuffer(t5.files()["spiece.model"], np.uint8)}, tmp_path / "a.safetensors")
+    assert build_tokenizer(TextConfig(kind="t5", vocab="~")).fingerprint == t5.fingerprint

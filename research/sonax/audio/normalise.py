@@ -3,7 +3,6 @@
 import dataclasses
 import zipfile
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -75,7 +74,7 @@ class Normaliser:
     def save(self, path: files.PathLike) -> None:
         """Writes an `.npz` of float32 `mean` and `std`. Kinds without statistics write nothing."""
         if self.mean is not None and self.std is not None:
-            with files.atomic(Path(path)) as scratch, scratch.open("wb") as file:
+            with files.atomic(files.path(path)) as scratch, scratch.open("wb") as file:
                 np.savez(file, mean=self.mean, std=self.std)
 
     @classmethod
@@ -84,7 +83,7 @@ class Normaliser:
         if kind not in FITTED:
             return cls(kind)
         try:
-            with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
+            with files.path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
                 mean, std = (stored[name].astype(np.float32).ravel() for name in ("mean", "std"))
         except (OSError, KeyError, ValueError, zipfile.BadZipFile) as error:
             raise InputError(f"{path}: expected an .npz of `mean` and `std` ({error})") from error

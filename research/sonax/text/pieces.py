@@ -10,6 +10,7 @@ from google.protobuf.message import DecodeError
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
+from sonax import files
 from sonax.errors import InputError
 from sonax.files import PathLike, read_lines
 from sonax.text.config import TextConfig
@@ -70,7 +71,7 @@ class SentencePieceTokenizer(Tokenizer):
 
     def write(self, prefix: PathLike) -> None:
         """Writes `PREFIX.model` and `PREFIX.txt` as fairseq reads them."""
-        write_files({Path(name): content for name, content in self.files(prefix).items()})
+        write_files({files.path(name): content for name, content in self.files(prefix).items()})
 
     def encode(self, text: str) -> list[int]:
         return [self._from_model[index] for index in self._processor.encode(checked(text))]

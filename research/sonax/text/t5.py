@@ -7,6 +7,7 @@ from typing import Self
 from safetensors import SafetensorError, safe_open
 from sentencepiece import SentencePieceProcessor
 
+from sonax import files
 from sonax.errors import InputError
 from sonax.text.config import TextConfig
 from sonax.text.tokenizer import Tokenizer, checked
@@ -32,7 +33,7 @@ class T5Tokenizer(Tokenizer):
     @classmethod
     def build(cls, config: TextConfig, texts: Iterable[str], symbols: Sequence[str]) -> Self:
         # Weights are searched only in a local folder: from the hub they would be a large download.
-        weights = ["*.safetensors"] if Path(config.vocab).is_dir() else []
+        weights = ["*.safetensors"] if files.path(config.vocab).is_dir() else []
         return cls._read(locate(config.vocab, _FILE, f"tokenizer/{_FILE}", *weights))
 
     @classmethod
