@@ -125,9 +125,9 @@ def test_a_cue_starts_when_the_sound_of_a_video_does(call, golden, shared):
     assert json.loads(printed.stdout)["segments"][0]["start"] == pytest.approx(5, abs=0.05)
 
 
-def test_doctor_names_the_fix(call, monkeypatch, tmp_path):
+def test_doctor_names_the_fix(command, monkeypatch, tmp_path):
     (tmp_path / "tensorflow.py").write_text("raise ImportError('broken on purpose')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    printed = call("doctor", status=1).stdout
+    printed = command("doctor", status=1).stdout
     assert "broken on purpose\n    -> pip install -U tensorflow" in printed and printed.count("FIX") == 1
     assert sys.version.split()[0] in printed

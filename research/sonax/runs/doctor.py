@@ -68,9 +68,9 @@ def _cache(folder: Path) -> Finding:
 
 
 def _hub_models() -> Iterator[Finding]:
-    import huggingface_hub
+    from huggingface_hub import constants, try_to_load_from_cache
 
-    yield Finding("model cache", huggingface_hub.constants.HF_HUB_CACHE)
+    yield Finding("model cache", constants.HF_HUB_CACHE)
     for name, role in _MODELS.items():
-        cached = isinstance(huggingface_hub.try_to_load_from_cache(name, "model.safetensors"), str)
+        cached = isinstance(try_to_load_from_cache(name, "model.safetensors"), str)
         yield Finding(name, f"{role}; {'cached' if cached else 'downloaded on first use'}")
