@@ -9,7 +9,7 @@ from sonax.corpus.report import measure, write_report
 SCRIPT = "<script>alert(1)</script>"
 
 
-def facts(id, text, **others):
+def statistics(id, text, **others):
     usual = {"origin": "m:1", "speaker": "ann", "seconds": 900, "clipping": 0, "silence": None, "tokens": 10}
     return {"id": id, "text": text} | usual | others
 
@@ -27,10 +27,10 @@ def test_measure():
 
 def test_report(tmp_path):
     rows = [
-        facts("a", "Good day.", split="train", clipping=0.01),
-        facts("b", "good day", split="dev", silence=0.9, speaker=SCRIPT),
-        facts("c", SCRIPT, split="train", unknown_tokens=2),
-        facts("d", SCRIPT, split="train", too_long_for_ctc=True),
+        statistics("a", "Good day.", split="train", clipping=0.01),
+        statistics("b", "good day", split="dev", silence=0.9, speaker=SCRIPT),
+        statistics("c", SCRIPT, split="train", unknown_tokens=2),
+        statistics("d", SCRIPT, split="train", too_long_for_ctc=True),
     ]
     rejected = [Rejected("a", "m:5", "duplicate id, first used at m:1"), Rejected("../x", "m:6", SCRIPT)]
     plan = {"padding_share": 0.05, "shapes": [(8, 100), (4, 200)]}

@@ -8,6 +8,8 @@ from sonax.cli.arguments import Config, Json, print_json, print_row, split_overr
 from sonax.errors import InputError
 
 Source = Annotated[str, typer.Argument(help="A manifest, a corpus folder or tfds:NAME.")]
+Words = Annotated[list[str], typer.Argument(metavar="SOURCE... [KEY=VALUE]...")]
+Dev = Annotated[list[str] | None, typer.Option(help="A corpus to use as the dev split.")]
 Reader = Annotated[str, typer.Option(help="A format's name, or package.module:Name. By default it is recognised.")]
 
 
@@ -20,20 +22,14 @@ def inspect(source: Source, reader: Reader = "", as_json: Json = False) -> None:
             print_json(row)
         elif "rejected" in row:
             print_row(row["id"], f"rejected: {row['rejected']}")
+        elif (stated := row.pop("stated_seconds", None)) is not None:
+            print_row(*row.values(), f"wrong duration: the manifest says {stated:g} s")
         else:
-            stated = (
-                [f"wrong duration: the manifest says {row.pop('stated_seconds'):g} s"]
-                if "stated_seconds" in row
-                else []
-            )
-            print_row(*row.values(), *stated)
+            print_row(*row.values())
 
 
 def prepare(
-    config: Config,
-    words: Annotated[list[str], typer.Argument(metavar="SOURCE... [KEY=VALUE]...")],
-    out: Annotated[str, typer.Option(help="The prepared folder.")],
-    dev: Annotated[list[str] | None, typer.Option(help="A corpus to use as the dev split.")] = None,
+    config: Config, words: Words, out: Annotated[str, typer.Option(help="The prepared folder.")], dev: Dev = None
 ) -> None:
     """Prepare corpora for training, and report on them. Run it again to resume."""
     import sonax
@@ -44,11 +40,7 @@ def prepare(
     print(sonax.prepare(config, sources, out, overrides, dev=dev or ()))
 
 
-def fairseq(
-    words: Annotated[list[str], typer.Argument(metavar="SOURCE... [KEY=VALUE]...")],
-    out: Annotated[str, typer.Option(help="The folder to write.")],
-    dev: Annotated[list[str] | None, typer.Option(help="A corpus to use as the dev split.")] = None,
-) -> None:
+def fairseq(words: Words, out: Annotated[str, typer.Option(help="The folder to write.")], dev: Dev = None) -> None:
     """Write corpora in fairseq's speech-to-text layout."""
     from sonax.runs.fairseq import to_fairseq
 

@@ -28,7 +28,6 @@ _THREADS = min(4, os.cpu_count() or 1)
 _LOOK_AHEAD = 4 * _THREADS
 _OPEN_RECORDINGS = 192
 _SPOOL_BYTES = 32 << 30
-_NPY_MAGIC = b"\x93NUMPY"
 _AUDIO_MAGIC = (b"RIFF", b"fLaC", b"OggS")
 
 T = TypeVar("T")
@@ -58,42 +57,39 @@ def _mapped(work: Callable[[Row, Recording | None], T], items: Iterable[Row | Re
         except InputError as error:
             return Rejected(item.id, item.origin, str(error))
 
-    recordings = _Recordings()
     pending: collections.deque[futures.Future[T | Rejected]] = collections.deque()
     with futures.ThreadPoolExecutor(_THREADS, "sonax-load") as pool:
-        for item in items:
-            pending.append(pool.submit(attempt, item, recordings.of(item)))
+        for item, recording in _with_recordings(items):
+            pending.append(pool.submit(attempt, item, recording))
             if len(pending) > _LOOK_AHEAD:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
 
 
-class _Recordings:
-    """The recordings that segments were last cut from, kept open for their other segments."""
-
-    def __init__(self) -> None:
-        self._recent: collections.OrderedDict[tuple[str, int | None], Recording] = collections.OrderedDict()
-        self._budget = min(_SPOOL_BYTES, shutil.disk_usage(tempfile.gettempdir()).free // 2)
-
-    def of(self, item: Row | Rejected) -> Recording | None:
+def _with_recordings(items: Iterable[Row | Rejected]) -> Iterator[tuple[Row | Rejected, Recording | None]]:
+    """Pairs each segment with its recording. The latest are kept open for their other segments."""
+    recent: collections.OrderedDict[tuple[str, int | None], Recording] = collections.OrderedDict()
+    budget = min(_SPOOL_BYTES, shutil.disk_usage(tempfile.gettempdir()).free // 2)
+    for item in items:
         if isinstance(item, Rejected) or isinstance(item.audio, Audio) or item.audio.start is None:
-            return None
-        key = item.audio.path, item.audio.channel
-        if key not in self._recent:
-            while len(self._recent) >= _OPEN_RECORDINGS or self._spooled_bytes() > self._budget:
-                self._recent.popitem(last=False)
-            self._recent[key] = Recording(*key)
-        self._recent.move_to_end(key)
-        return self._recent[key]
-
-    def _spooled_bytes(self) -> int:
-        return sum(recording.spooled_bytes for recording in self._recent.values())
+            yield item, None
+            continue
+        if (key := (item.audio.path, item.audio.channel)) not in recent:
+            while len(recent) >= _OPEN_RECORDINGS or sum(each.spooled_bytes for each in recent.values()) > budget:
+                recent.popitem(last=False)
+            recent[key] = Recording(*key)
+        recent.move_to_end(key)
+        yield item, recent[key]
 
 
 def _load(row: Row, recording: Recording | None, max_seconds: float) -> Clip:
     try:
-        return _clip(row, recording, max_seconds)
+        content = row.audio if isinstance(row.audio, Audio) else _content(row.audio, recording, max_seconds)
+        clip = Clip(row, audio=content) if isinstance(content, Audio) else Clip(row, features=content)
+        if clip.seconds > max_seconds:
+            raise TooLongError(clip.seconds)
+        return clip
     except TooLongError as error:
         raise InputError(
             f"it lasts {f'{error.seconds:.1f}' if error.seconds else f'over {max_seconds:g}'} s; give each sentence "
@@ -107,17 +103,9 @@ def _describe(row: Row, recording: Recording | None) -> dict[str, Any]:
     if isinstance(ref, AudioRef) and not (recording or ref.byte_range or _holds_features(ref)):
         seconds = read_seconds(ref.path, ref.channel)
     else:
-        seconds = _clip(row, recording, math.inf).seconds
+        seconds = _load(row, recording, math.inf).seconds
     described = {"id": row.id, "text": row.text, "speaker": row.speaker, "seconds": round(seconds, 4)}
     return described | ({"stated_seconds": row.seconds} if seconds_off(row, seconds) else {})
-
-
-def _clip(row: Row, recording: Recording | None, max_seconds: float) -> Clip:
-    content = row.audio if isinstance(row.audio, Audio) else _content(row.audio, recording, max_seconds)
-    clip = Clip(row, audio=content) if isinstance(content, Audio) else Clip(row, features=content)
-    if clip.seconds > max_seconds:
-        raise TooLongError(clip.seconds)
-    return clip
 
 
 def _content(ref: AudioRef, recording: Recording | None, max_seconds: float) -> Audio | np.ndarray:
@@ -143,7 +131,7 @@ def _zip_member(path: str, offset: int, size: int, max_seconds: float) -> Audio 
             raise InputError(f"the slice ends at byte {offset + size} but the zip has only {total}")
         file.seek(offset)
         content = file.read(size)
-        if content.startswith(_NPY_MAGIC):
+        if content.startswith(np.lib.format.MAGIC_PREFIX):
             return _features(content)
         if content.startswith(_AUDIO_MAGIC):
             return decode_audio(content, max_seconds)

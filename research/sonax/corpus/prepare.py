@@ -25,7 +25,7 @@ class Encoded(NamedTuple):
     """What to store of a clip, once for each augmented copy, and what the report should say of it."""
 
     copies: list[dict[str, np.ndarray]]
-    facts: dict[str, Any]
+    statistics: dict[str, Any]
 
 
 # Clips to their encodings, or to the reason why one cannot be used.
@@ -62,7 +62,7 @@ def made_of(survey: Survey, folder: Path, shards: int, settings: str) -> bool:
 
 
 def shard_notes(folder: Path, shards: int, name: str) -> Iterator[dict[str, Any]]:
-    """The "facts" of every kept row, or every "rejected" one."""
+    """The statistics of every kept row, which are stored under "facts", or every "rejected" row."""
     for number in range(shards):
         yield from store.read_notes(store.shard_path(folder, number))[name]
 
@@ -97,7 +97,7 @@ def _stamp(path: Path) -> str:
 def _encode(
     rows: list[tuple[int, Row | Rejected]], encode: Encode, max_seconds: float, advance: Callable[[int], None]
 ) -> tuple[list[store.Example], dict[str, Any]]:
-    examples, facts, rejected = [], [], []
+    examples, statistics, rejected = [], [], []
 
     def usable() -> Iterator[tuple[int, Clip]]:
         for (corpus, _), item in zip(rows, load((row for _, row in rows), max_seconds), strict=True):
@@ -115,9 +115,9 @@ def _encode(
                 continue
             label = store.Label.of(clip, corpus)
             examples += [store.Example(label, arrays) for arrays in result.copies]
-            facts.append(report.measure(clip) | result.facts | {"split": row.split})
+            statistics.append(report.measure(clip) | result.statistics | {"split": row.split})
         advance(len(group))
-    return examples, {"facts": facts, "rejected": list(map(dataclasses.asdict, rejected))}
+    return examples, {"facts": statistics, "rejected": list(map(dataclasses.asdict, rejected))}
 
 
 def _groups(clips: Iterable[tuple[int, Clip]]) -> Iterator[list[tuple[int, Clip]]]:

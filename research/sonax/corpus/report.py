@@ -5,7 +5,7 @@ import collections
 import dataclasses
 import operator
 import sys
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ SILENT_SHARE = 0.7
 MISSTATED_SECONDS = 0.25
 
 _FULL_SCALE = 0.99
-_FINDINGS = {  # list in the report: (the fact, the value it must exceed, the other facts to show)
+_FINDINGS = {  # list in the report: (the statistic, the value it must exceed, the others to show)
     "clipped": ("clipping", CLIPPED_SHARE, ()),
     "silent": ("silence", SILENT_SHARE, ()),
     "wrong_duration": ("seconds_off", 0, ("stated_seconds", "seconds")),
@@ -29,11 +29,9 @@ _FINDINGS = {  # list in the report: (the fact, the value it must exceed, the ot
     "too_long_for_ctc": ("too_long_for_ctc", 0, ("text", "seconds")),
 }
 
-Facts = Mapping[str, Any]
-
 
 def measure(clip: Clip) -> dict[str, Any]:
-    """A clip's facts, to be taken before any levelling.
+    """A clip's statistics, to be taken before any levelling.
 
     `clipping` is the share of samples at full scale. `silence` is the share of 20 ms frames that are
     40 dB below the loudest or below -70 dBFS. Both are None for stored features.
@@ -59,21 +57,20 @@ def seconds_off(row: Row, seconds: float) -> float:
 
 def write_report(
     folder: Path,
-    facts: Iterable[Facts],
+    statistics: Iterable[Mapping[str, Any]],
     rejected: Iterable[Rejected],
     samples: Sequence[tuple[str, np.ndarray]],
     plan: Mapping[str, Any],
 ) -> dict[str, Any]:
     """Writes both files and returns what the JSON holds.
 
-    `facts` come from `measure`, with any of `split`, `tokens` and `unknown_tokens` (counts) and
+    `statistics` come from `measure`, with any of `split`, `tokens` and `unknown_tokens` (counts) and
     `too_long_for_ctc` added; they are read once, before `rejected`. `samples` are titled (frames, bins)
-    spectrograms. `plan` may hold `padding_share`, and `shapes` as a list or a count.
+    spectrograms. `plan` may hold `padding_share` and the list of `shapes`.
     """
-    report = _summarise(facts)
-    shapes = plan.get("shapes")
+    report = _summarise(statistics)
     report["padding_share"] = plan.get("padding_share")
-    report["shapes"] = len(shapes) if isinstance(shapes, Sized) else shapes
+    report["shapes"] = len(plan["shapes"]) if "shapes" in plan else None
     report["rejected"] = [dataclasses.asdict(item) for item in rejected]
     report["duplicate_ids"] = sorted({r["id"] for r in report["rejected"] if r["reason"].startswith(DUPLICATE)})
     page = pages.render(
@@ -94,26 +91,26 @@ def _silence(audio: Audio) -> float:
     return float(np.mean(power_T < max(power_T.max() * 1e-4, 1e-7)))
 
 
-def _summarise(facts: Iterable[Facts]) -> dict[str, Any]:
+def _summarise(statistics: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     by_split: dict[str, array.array] = collections.defaultdict(lambda: array.array("d"))
     by_speaker: dict[str, array.array] = collections.defaultdict(lambda: array.array("d"))
     findings: dict[str, list[dict[str, Any]]] = {name: [] for name in _FINDINGS}
     first_split: dict[int, str] = {}
     shared: dict[int, dict[str, Any]] = {}
     tokens = unknown_tokens = 0
-    for fact in facts:
-        split = sys.intern(fact.get("split") or "train")
-        by_split[split].append(fact["seconds"])
-        if fact["speaker"]:
-            by_speaker[fact["speaker"]].append(fact["seconds"])
-        tokens += int(fact.get("tokens") or 0)
-        unknown_tokens += int(fact.get("unknown_tokens") or 0)
+    for clip in statistics:
+        split = sys.intern(clip.get("split") or "train")
+        by_split[split].append(clip["seconds"])
+        if clip["speaker"]:
+            by_speaker[clip["speaker"]].append(clip["seconds"])
+        tokens += int(clip.get("tokens") or 0)
+        unknown_tokens += int(clip.get("unknown_tokens") or 0)
         for name, (key, limit, others) in _FINDINGS.items():
-            if (fact.get(key) or 0) > limit:
-                findings[name].append({shown: fact[shown] for shown in ("id", "origin", *others, key)})
-        words = hash(tuple(regex.findall(r"\w+", fact["text"].casefold())))
+            if (clip.get(key) or 0) > limit:
+                findings[name].append({shown: clip[shown] for shown in ("id", "origin", *others, key)})
+        words = hash(tuple(regex.findall(r"\w+", clip["text"].casefold())))
         if (first := first_split.setdefault(words, split)) != split:
-            entry = shared.setdefault(words, {"text": fact["text"], "splits": [first]})
+            entry = shared.setdefault(words, {"text": clip["text"], "splits": [first]})
             entry["splits"] = sorted({*entry["splits"], split})
     seconds = np.concatenate([[], *by_split.values()])
     return {

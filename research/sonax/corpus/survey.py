@@ -42,20 +42,21 @@ class Survey:
     """Reads the manifests once to settle the splits, and again whenever it is iterated. It holds no rows."""
 
     def __init__(self, sources: Sequence[PathLike], dev: Sequence[PathLike], config: DataConfig):
-        self._sources = [(source, "") for source in sources] + [(source, "dev") for source in dev]
-        self._corpora = [Corpus(source, config.reader) for source, _ in self._sources]
+        self._corpora = [(Corpus(source, config.reader), "") for source in sources]
+        self._corpora += [(Corpus(source, config.reader), "dev") for source in dev]
         self._dev_ids = re.compile(config.dev_ids) if config.dev_ids else None
+        self._held_out: set[int] = set()
+        self.names = [str(path.resolve() if path.exists() else path) for path in map(files.path, [*sources, *dev])]
         texts, numbers = array.array("Q"), array.array("Q")
         splits: collections.Counter[str] = collections.Counter()
         self.size, self.max_seconds = 0, config.max_seconds
-        for number, (_, item) in enumerate(self._read()):
+        for number, (_, item) in enumerate(self):
             self.size += 1
             if isinstance(item, Row):
-                splits["dev" if self._dev_ids and self._dev_ids.search(item.id) else item.split or "train"] += 1
-                if item.split in ("", "train"):
+                splits[item.split] += 1
+                if item.split == "train":
                     texts.append(_hash(" ".join(re.findall(r"\w+", item.text.casefold()))))
                     numbers.append(number)
-        self._held_out: set[int] = set()
         if "dev" not in splits and not config.dev_ids and config.dev_share and len(texts) >= _LEAST_FOR_DEV:
             wanted = min(max(1, round(config.dev_share * len(texts))), config.dev_most)
             self._held_out = set(np.array(numbers)[_hold_out(np.array(texts), wanted)].tolist())
@@ -63,30 +64,19 @@ class Survey:
         held_out = " (held out from the training rows)" if self._held_out else ""
         log.info(f"Rows: {count_splits(splits) or 'none'}{held_out}; {self.size - splits.total()} cannot be read.")
 
-    def _read(self) -> Iterator[tuple[int, Row | Rejected]]:
-        for corpus, (_, split) in enumerate(self._sources):
-            for item in self._corpora[corpus]:
-                if isinstance(item, Row):
-                    item.split = split or item.split
-                yield corpus, item
-
     def __iter__(self) -> Iterator[tuple[int, Row | Rejected]]:
         """Each row, with the number of its source."""
-        for number, (corpus, item) in enumerate(self._read()):
+        items = ((source, split, item) for source, (corpus, split) in enumerate(self._corpora) for item in corpus)
+        for number, (source, split, item) in enumerate(items):
             if isinstance(item, Row):
                 held_out = number in self._held_out or (self._dev_ids and self._dev_ids.search(item.id))
-                item.split = "dev" if held_out else item.split or "train"
-            yield corpus, item
+                item.split = "dev" if held_out else split or item.split or "train"
+            yield source, item
 
     def rows(self, split: str | None = "train", most: int | None = None) -> Iterator[Row]:
         """The good rows of a split, or of all; at `most` about so many, spread evenly."""
         rows = (item for _, item in self if isinstance(item, Row) and split in (None, item.split))
         return itertools.islice(rows, 0, None, -(-max(self.size, 1) // most) if most else 1)
-
-    @property
-    def names(self) -> list[str]:
-        paths = (files.path(source) for source, _ in self._sources)
-        return [str(path.resolve() if path.exists() else path) for path in paths]
 
 
 def _hash(text: str) -> int:

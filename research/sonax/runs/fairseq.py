@@ -39,7 +39,7 @@ def recipe_changes(path: Path) -> recipes.Tree:
     config = read_config(path)
     transforms = config.transforms_for("train")
     masks = dataclasses.asdict(config.specaugment) if config.specaugment else {}
-    if masks.pop("time_warp_W", 0) or not (config.utterance_cmvn.norm_means and config.utterance_cmvn.norm_vars):
+    if masks.pop("time_warp_W", 0) or not all(config.utterance_cmvn.values()):
         raise InputError(f"{path}: recipes support neither time warping nor partial CMVN")
     changes: recipes.Tree = {
         "store": "features",
@@ -52,6 +52,6 @@ def recipe_changes(path: Path) -> recipes.Tree:
             "speeds": [1.0],
         },
     }
-    if model := config.bpe_tokenizer.sentencepiece_model:
+    if model := config.sentencepiece_model:
         changes["text"] = {"kind": "sentencepiece", "vocab": str(model.resolve())}
     return changes

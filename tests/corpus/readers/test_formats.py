@@ -172,6 +172,8 @@ def test_fairseq_config(tmp_path, warp):
         ("sampling_alpha: much", "sampling_alpha: "),
         ("a: !!python/name:builtins.print", "not valid YAML"),
         ("transforms: {'*': [global_cmvn]}", "stats_npz_path"),
+        ("bpe_tokenizer: spm.model", "bpe_tokenizer: "),
+        ("[1, 2]", "a mapping"),
     ],
 )
 def test_a_bad_fairseq_config(tmp_path, text, cause):

@@ -227,6 +227,7 @@ def test_covost(read):
         ("m.csv", "path,text_normalized,text_original\na.wav,one,1\nb.wav,two,2\n"),
         ("m.csv", "path,tgt_text,normalized_text\na.wav,one,eins\nb.wav,two,zwei\n"),
         ("m.jsonl", '{"path": "a", "text": "1", "normalized_text": "one"}\n{"path": "b", "text_normalized": "two"}'),
+        ("m.tsv", "audio\tn_frames\tnormalized_text\ttext\na.wav\t9\tone\t1\nb.wav\t9\ttwo\n"),
         ("wavs/1.trans.tsv", "a\t1\tone\nb\t2\ttwo\n"),
     ],
 )

@@ -1,3 +1,5 @@
+import logging
+import os
 import tarfile
 
 import numpy as np
@@ -5,16 +7,20 @@ import pytest
 import soundfile
 
 from sonax import corpus
-from sonax.corpus.readers import tfds as reader
 from sonax.errors import InputError
+from sonax.tensorflow import tensorflow
 
 
 @pytest.fixture(autouse=True)
 def offline(tmp_path, monkeypatch):
     monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "built"))
     monkeypatch.setenv("TFDS_MANUAL_DIR", str(tmp_path))
-    manager = reader._import_tfds().download.DownloadManager
-    monkeypatch.setattr(manager, "_download", lambda *_: pytest.fail("tried to download"))
+    tensorflow()
+    import tensorflow_datasets as tfds
+
+    monkeypatch.setattr(tfds.download.DownloadManager, "_download", lambda *_: pytest.fail("tried to download"))
+    monkeypatch.setattr(tfds.core.utils.gcs_utils, "exists", lambda *_: pytest.fail("looked in the cloud"))
+    monkeypatch.setattr(tfds.core.community, "community_register", lambda: pytest.fail("opened the cloud's index"))
 
 
 def test_spoken_digit_is_built_from_a_local_archive(tmp_path, capsys):
@@ -34,8 +40,23 @@ def test_spoken_digit_is_built_from_a_local_archive(tmp_path, capsys):
 
 @pytest.mark.parametrize(
     ("source", "cause"),
-    [("tfds:spoken_digit", "lacks .*tar.gz"), ("tfds:mnist", "lacks audio"), ("tfds:huggingface:x", "write tfds:NAME")],
+    [
+        ("tfds:spoken_digit", "lacks .*tar.gz"),
+        ("tfds:spoken_digits", "did you mean 'spoken_digit'"),
+        ("tfds:mnist", "lacks audio"),
+        ("tfds:huggingface:x", "write tfds:NAME"),
+    ],
 )
 def test_refusals(source, cause):
     with pytest.raises(InputError, match=cause):
         list(corpus.read(source))
+
+
+def test_reading_changes_no_setting_of_the_process(monkeypatch, caplog):
+    """On a cloud machine, NO_GCE_CHECK would also take away the credentials for the user's buckets."""
+    caplog.set_level(logging.WARNING, "absl")
+    written = []
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="lacks audio"):
+        patch.setattr(os, "putenv", lambda name, _: written.append(name))
+        list(corpus.read("tfds:mnist"))
+    assert (written, logging.getLogger("absl").level) == ([], logging.WARNING)

@@ -11,6 +11,7 @@ from sonax.corpus.rows import AudioRef, Rejected, Row
 from sonax.errors import InputError
 
 Item = Row | Rejected
+Record = tuple[str, dict[str, Any]]  # a row's origin and fields
 
 NAMES = {  # field: its spellings, the preferred first
     "id": ("id", "utt_id", "utterance_id"),

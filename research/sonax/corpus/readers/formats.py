@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 
-from sonax.corpus.readers import jsonl, kaldi, lhotse, librispeech, ljspeech, sidecar, tabular
-from sonax.corpus.readers.paths import ARCHIVES, SPREADSHEETS, is_audio
+from sonax.corpus.readers import jsonl, kaldi, lhotse, librispeech, lines, ljspeech, sidecar, tabular
+from sonax.corpus.readers.paths import ARCHIVES, SPREADSHEETS, audio_among, is_audio
 from sonax.corpus.rows import Reader
 from sonax.errors import InputError
 
@@ -28,7 +28,7 @@ LHOTSE = Format("lhotse", lhotse.find, lhotse.read, lhotse.describe)
 JSONL = Format("JSONL", jsonl.find, jsonl.read, jsonl.describe)
 TABLE = Format("a table", tabular.find, tabular.read, tabular.describe)
 LJSPEECH = Format("LJSpeech", ljspeech.find, ljspeech.read, ljspeech.describe)
-SIDECAR = Format("audio with a .txt beside each file", sidecar.find, sidecar.read)
+SIDECAR = Format("audio with a .txt beside each file", audio_among, sidecar.read)
 FORMATS = (KALDI, LIBRISPEECH, LHOTSE, JSONL, TABLE, LJSPEECH, SIDECAR)  # The first to claim a file has it.
 READERS = {
     name: f"{__name__}:{name.upper()}"
@@ -50,4 +50,4 @@ def format_of(path: Path) -> Format:
             return kind
     if ljspeech.is_piped(path):
         return LJSPEECH
-    return JSONL if jsonl.is_json(path) else TABLE  # which says what columns are missing
+    return JSONL if lines.head(path).lstrip().startswith(("{", "[")) else TABLE  # which says what columns are missing

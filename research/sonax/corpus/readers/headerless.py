@@ -2,18 +2,16 @@
 
 import collections
 import csv
-import dataclasses
 import difflib
 import itertools
 import re
 import statistics
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from pathlib import Path
 
 from sonax.corpus.readers import table
-from sonax.corpus.readers.fields import NUMBER, reject
+from sonax.corpus.readers.fields import NUMBER
 from sonax.corpus.readers.paths import is_audio
-from sonax.corpus.rows import Rejected
 from sonax.errors import InputError
 
 _WORD = re.compile(r"[\u0e00-\u0eff\u3000-\u9fff]{1,2}|\S+")  # Thai, Lao, Chinese and Japanese have no spaces
@@ -80,19 +78,6 @@ def layout(path: Path, audio: Container[str]) -> table.Layout:
     return table.Layout(delimiter, {"id": place} | (columns or {"text": int(not place)}), names, quoted, titles)
 
 
-def records(path: Path, found: table.Layout) -> Iterator[tuple[str, dict[str, str]] | Rejected]:
-    """Where rows are `id|text`, the odd one may add a normalized text, but not the rest of a text that held a `|`."""
-    if optional := found.columns == {"id": 0, "text": 1} and len(found.names) == 2:
-        found = dataclasses.replace(found, columns=found.columns | {"normalized": 2}, names=(*found.names, ""))
-    for record in table.records(path, found):
-        if optional and not isinstance(record, Rejected):
-            third = record[1].get("normalized", "").strip()
-            if third and not _alike(record[1]["text"], third):
-                yield reject(*record, table.too_many(3, 2, found.delimiter))
-                continue
-        yield record
-
-
 def _is_recording(cell: str, audio: Container[str]) -> bool:
     return cell.strip('" ') in audio or is_audio(Path(cell.strip('" ')))
 
@@ -142,10 +127,10 @@ def _holds_sentences(column: list[str]) -> bool:
 
 def _mostly_alike(first: list[str], second: list[str]) -> bool:
     pairs = list(itertools.islice(filter(all, zip(first, second, strict=True)), table.HEADER_LINES))
-    return 2 * sum(_alike(*pair) for pair in pairs) >= len(pairs) > 0
+    return 2 * sum(alike(*pair) for pair in pairs) >= len(pairs) > 0
 
 
-def _alike(first: str, second: str) -> bool:
+def alike(first: str, second: str) -> bool:
     """Whether these could be one text, as written and as said."""
     from sonax.text.normalise import normalise
 

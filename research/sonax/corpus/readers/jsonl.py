@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sonax.corpus.readers import fields, lines, segments
-from sonax.corpus.readers.fields import Item, columns, make_row, reject
+from sonax.corpus.readers.fields import Item, Record, columns, make_row, reject
 from sonax.corpus.readers.paths import Locator
 from sonax.corpus.rows import Rejected
 from sonax.errors import InputError
@@ -30,10 +30,6 @@ def keys(path: Path) -> tuple[str, ...]:
     return tuple(dict.fromkeys(re.findall(_KEY, lines.head(path))))
 
 
-def is_json(path: Path) -> bool:
-    return lines.head(path).lstrip().startswith(("{", "["))
-
-
 def describe(path: Path) -> str:
     return fields.describe(names := keys(path), columns(names))
 
@@ -43,7 +39,7 @@ def read(path: Path) -> Iterator[Item]:
     return segments.rows(lambda: _records(path), lambda origin, found: make_row(origin, found, locate))
 
 
-def _records(path: Path) -> Iterator[segments.Record | Rejected]:
+def _records(path: Path) -> Iterator[Record | Rejected]:
     samples = list(itertools.islice(objects := lines.objects(path), segments.SAMPLES))
     segments.check_names(path, (record for _, record in samples if isinstance(record, dict)))
     for origin, record in itertools.chain(samples, objects):

@@ -1,32 +1,37 @@
 """lhotse manifests: cuts, or supervisions beside their recordings. Each supervision is a row."""
 
-import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from pydantic import ConfigDict
+from pydantic.dataclasses import dataclass
+
+from sonax.config import parse
 from sonax.corpus.readers import jsonl, lines
 from sonax.corpus.readers.fields import Item, columns, make_row, reject
 from sonax.corpus.readers.paths import COMMAND_REFUSAL, Locator
-from sonax.corpus.readers.validation import validate
 from sonax.errors import InputError
 
+T = TypeVar("T")
+_LENIENT = ConfigDict(extra="ignore")
 
-@dataclasses.dataclass(frozen=True, slots=True)
+
+@dataclass(frozen=True, slots=True, config=_LENIENT)
 class _Source:
     type: str
     channels: list[int]
     source: str
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, config=_LENIENT)
 class _Recording:
     id: str
     sources: list[_Source]
     transforms: list[dict[str, Any]] | None = None
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, config=_LENIENT)
 class _Supervision:
     id: str
     recording_id: str
@@ -38,7 +43,7 @@ class _Supervision:
     language: str | None = None
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, config=_LENIENT)
 class _Cut:
     start: float
     supervisions: list[_Supervision]
@@ -56,17 +61,14 @@ def find(files: list[Path]) -> list[Path]:
 
 def describe(path: Path) -> str:
     kind = _kind(path) or "recordings"
-    other = "recordings" if kind == "supervisions" else "supervisions"
-    return kind if kind == "cuts" else f"{kind}, with {_partner(path, kind, other).name}"
+    return kind if kind == "cuts" else f"{kind}, with {_partner(path).name}"
 
 
 def read(path: Path) -> Iterator[Item]:
-    kind = _kind(path)
-    if kind == "cuts":
+    if (kind := _kind(path)) == "cuts":
         return _read_cuts(path)
-    if kind == "supervisions":
-        return _read_supervisions(path, _partner(path, kind, "recordings"))
-    return _read_supervisions(_partner(path, "recordings", "supervisions"), path)
+    supervisions, recordings = (path, _partner(path)) if kind == "supervisions" else (_partner(path), path)
+    return _read_supervisions(supervisions, recordings)
 
 
 def _kind(path: Path) -> str | None:
@@ -78,11 +80,18 @@ def _kind(path: Path) -> str | None:
     return "supervisions" if "recording_id" in keys and "audio" not in columns(tuple(keys)) else None
 
 
-def _partner(path: Path, kind: str, other: str) -> Path:
+def _partner(path: Path) -> Path:
+    kind, other = ("supervisions", "recordings") if _kind(path) == "supervisions" else ("recordings", "supervisions")
     partner = path.with_name(path.name.replace(kind, other))
     if partner == path or not partner.is_file():
         raise InputError(f"{path}: lhotse {kind} need their {other} beside them, in a file named alike")
     return partner
+
+
+def _parse(kind: type[T], record: dict[str, Any] | InputError) -> T:
+    if isinstance(record, InputError):
+        raise record
+    return parse(kind, record)
 
 
 def _read_cuts(path: Path) -> Iterator[Item]:
@@ -91,7 +100,7 @@ def _read_cuts(path: Path) -> Iterator[Item]:
         try:
             if isinstance(record, dict) and "tracks" in record:
                 raise InputError("mixed cuts are not read; save their audio with lhotse first")
-            cut = validate(_Cut, record)
+            cut = _parse(_Cut, record)
             if not cut.supervisions:
                 raise InputError("no transcript: the cut has no supervisions")
         except InputError as error:
@@ -105,13 +114,13 @@ def _read_supervisions(path: Path, recordings_path: Path) -> Iterator[Item]:
     recordings = {}
     for origin, record in lines.objects(recordings_path):
         try:
-            recording = validate(_Recording, record)
+            recording = _parse(_Recording, record)
             recordings[recording.id] = recording
         except InputError as error:
             yield reject(origin, record if isinstance(record, dict) else {}, error)
     for origin, record in lines.objects(path):
         try:
-            supervision = validate(_Supervision, record)
+            supervision = _parse(_Supervision, record)
             if supervision.recording_id not in recordings:
                 raise InputError(f"recording {supervision.recording_id} is not in {recordings_path.name}")
         except InputError as error:

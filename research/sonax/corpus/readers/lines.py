@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from sonax import files
-from sonax.audio.io import naming
+from sonax.audio.io import naming, open_file
 from sonax.errors import InputError
 
 MAX_LINE = 1_000_000
@@ -27,13 +27,10 @@ def suffix(path: Path) -> str:
 
 @contextlib.contextmanager
 def _open(path: Path, errors: str = "strict") -> Iterator[TextIO]:
-    with naming(path):
-        if not path.is_file():
-            raise InputError("no such file")
+    with naming(path), open_file(path) as raw:
+        plain: Any = gzip.GzipFile(fileobj=raw) if path.suffix.lower() == ".gz" else raw
         try:
-            with path.open("rb") as raw:
-                plain: Any = gzip.GzipFile(fileobj=raw) if path.suffix.lower() == ".gz" else raw
-                yield files.text_stream(plain, errors=errors, newline="")
+            yield files.text_stream(plain, errors=errors, newline="")
         except UnicodeDecodeError as error:
             near = error.object[max(0, error.start - 20) : error.start + 20]
             raise InputError(f"not UTF-8 text (near {near!r}); save it as UTF-8") from error

@@ -1,10 +1,10 @@
 """The LJSpeech layout: `metadata.csv` of `id|text|normalized text`, and `wavs/ID.wav`."""
 
-import functools
+import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 
-from sonax.corpus.readers import fields, headerless, segments, table
+from sonax.corpus.readers import fields, headerless, table
 from sonax.corpus.readers.paths import Locator, audio_by_stem, is_audio
 
 _NAMES = ("metadata.csv", "metadata.txt", "metadata.tsv")
@@ -28,15 +28,18 @@ def describe(path: Path) -> str:
 
 
 def read(path: Path) -> Iterator[fields.Item]:
-    """The id may also be an audio path."""
-    audio, locate = _audio(path), Locator(path, path.parent / "wavs")
-    if layout := _header(path):
-        segments.check_names(path, table.samples(path, layout))
-        records = functools.partial(table.records, path, layout)
-    else:
-        records = functools.partial(headerless.records, path, headerless.layout(path, audio))
+    """The id may also be an audio path.
+
+    Among bare `id|text` rows, the odd one may add a normalized text, but not the rest of a text that held a `|`.
+    """
+    audio, locate, header = _audio(path), Locator(path, path.parent / "wavs"), _header(path)
+    layout = header or headerless.layout(path, audio)
+    if bare := not header and layout.columns == {"id": 0, "text": 1} and len(layout.names) == 2:
+        layout = dataclasses.replace(layout, columns=layout.columns | {"normalized": 2}, names=(*layout.names, ""))
 
     def row(origin: str, cells: dict[str, str]) -> fields.Item:
+        if bare and (third := cells.get("normalized", "").strip()) and not headerless.alike(cells["text"], third):
+            return fields.reject(origin, cells, table.too_many(3, 2, layout.delimiter))
         name = cells.get("id", "").strip()
         if is_audio(Path(name)):
             cells["audio"] = cells.pop("id")
@@ -44,7 +47,7 @@ def read(path: Path) -> Iterator[fields.Item]:
             cells.setdefault("audio", audio.get(name, f"{name}.wav"))
         return fields.make_row(origin, cells, locate)
 
-    return segments.rows(records, row)
+    return table.read(path, layout, row)
 
 
 def _header(path: Path) -> table.Layout | None:

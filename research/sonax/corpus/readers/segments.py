@@ -6,12 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from sonax.corpus.readers.fields import NUMBER, Item, columns, is_blank, plain, reject
+from sonax.corpus.readers.fields import NUMBER, Item, Record, columns, is_blank, plain, reject
 from sonax.corpus.rows import Rejected
 from sonax.errors import InputError
 
-Record = tuple[str, dict[str, Any]]
-"""A row's origin and fields."""
 SAMPLES = 100
 """How many rows `check_names` needs."""
 

@@ -14,14 +14,10 @@ _TIMIT = re.compile(r"0 [1-9][0-9]{4,6} (?=[^0-9])")  # the first and last sampl
 _TIMED = re.compile(r"[0-9.]+\s+[0-9.]+\s+\S")
 
 
-def find(files: list[Path]) -> list[Path]:
-    return audio_among(files)
-
-
 def count(files: list[Path]) -> int:
     """How many of these files are recordings that have a transcript among them."""
     stems = {path.name.removesuffix(suffix) for path in files for suffix in _SUFFIXES if path.name.endswith(suffix)}
-    return sum(path.stem in stems for path in find(files)) if stems else 0
+    return sum(path.stem in stems for path in audio_among(files)) if stems else 0
 
 
 def read(audio: Path) -> Iterator[Item]:

@@ -5,12 +5,11 @@ import csv
 import dataclasses
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from sonax.corpus.readers import lines
-from sonax.corpus.readers.fields import TIMES, columns, reject
-from sonax.corpus.readers.segments import SAMPLES
+from sonax.corpus.readers import lines, segments
+from sonax.corpus.readers.fields import TIMES, Item, Record, columns, reject
 from sonax.corpus.rows import Rejected
 
 DELIMITERS = "|\t;,"
@@ -55,7 +54,14 @@ def find_header(path: Path, *required: str) -> Layout | None:
     return None
 
 
-def records(path: Path, layout: Layout) -> Iterator[tuple[str, dict[str, str]] | Rejected]:
+def read(path: Path, layout: Layout, make: Callable[[str, dict[str, str]], Item]) -> Iterator[Item]:
+    """What `make` gives for each row's origin and fields."""
+    first = (cells for *_, cells in itertools.islice(_rows(path, layout), segments.SAMPLES) if isinstance(cells, list))
+    segments.check_names(path, [dict(zip(layout.names, cells, strict=False)) for cells in first])
+    return segments.rows(lambda: _records(path, layout), make)
+
+
+def _records(path: Path, layout: Layout) -> Iterator[Record | Rejected]:
     """The origin and fields of each row below the header. Blank rows and repeated headers are skipped."""
     width = len(layout.names)
     for number, line, cells in _rows(path, layout):
@@ -78,12 +84,6 @@ def records(path: Path, layout: Layout) -> Iterator[tuple[str, dict[str, str]] |
 
 def too_many(cells: int, width: int, delimiter: str) -> str:
     return f"{cells} cells instead of {width}; is {delimiter!r} in the text?"
-
-
-def samples(path: Path, layout: Layout) -> list[dict[str, str]]:
-    """The first rows, with every column under its own name."""
-    rows = itertools.islice(_rows(path, layout), SAMPLES)
-    return [dict(zip(layout.names, cells, strict=False)) for *_, cells in rows if isinstance(cells, list)]
 
 
 def _is_cut(line: str, cells: list[str], layout: Layout) -> bool:

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from sonax import runtime
 from sonax.audio.wave import mono
 from sonax.corpus.readers.fields import Item
 from sonax.corpus.readers.paths import ARCHIVES, listing, stem_of
@@ -26,6 +25,7 @@ MANUAL_DIR = "TFDS_MANUAL_DIR"
 """The environment variable that names a folder of downloaded archives. With it set, nothing is fetched."""
 
 _SOURCE = re.compile(r"tfds:(?P<name>(?P<dataset>\w+)(?:/[\w.-]+)?)(?:@(?P<split>[\w.-]+))?")
+"""It admits no `namespace:name`, which TFDS would look up in an index in the cloud."""
 _TEXT_KEYS = ("text_normalized", "text", "sentence", "label")
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _warn_once = functools.cache(log.warning)  # preparing reads a source several times
@@ -35,11 +35,14 @@ def read(source: str) -> Iterator[Item]:
     """Builds the dataset on first use. A dataset with labels and no transcripts gives the label as text."""
     if not (parts := _SOURCE.fullmatch(source)):
         raise InputError(f"{source}: write tfds:NAME, tfds:NAME/CONFIG or tfds:NAME@SPLIT")
-    tfds = _import_tfds()
+    tensorflow()  # before TFDS imports it, so that it keeps off the GPU
+    import tensorflow_datasets as tfds
+
+    tfds.core.utils.gcs_utils._is_gcs_disabled = True  # its default; otherwise each builder would query Google Cloud
     try:
         builder = tfds.builder(parts["name"], try_gcs=False)
     except tfds.core.registered.DatasetNotFoundError as error:
-        raise unknown("TFDS dataset", parts["dataset"], tfds.list_builders(False)) from error
+        raise unknown("TFDS dataset", parts["dataset"], tfds.list_builders(with_community_datasets=False)) from error
     except ValueError as error:
         raise InputError(f"{source}: {error}") from error
     features = builder.info.features
@@ -67,18 +70,6 @@ def read(source: str) -> Iterator[Item]:
                 yield Row(origin=origin, audio=audio, seconds=audio.seconds, split=split, **labels)
 
 
-@runtime.variable("NO_GCE_CHECK", "true")
-def _import_tfds() -> Any:
-    """TFDS, kept from probing Google Cloud, and TensorFlow, kept off the GPU."""
-    tensorflow()
-    import tensorflow_datasets as tfds
-
-    tfds.core.utils.gcs_utils._is_gcs_disabled = True
-    tfds.core.visibility.set_availables([tfds.core.visibility.DatasetType.TFDS_PUBLIC])
-    return tfds
-
-
-@runtime.variable("NO_GCE_CHECK", "true")
 def _prepared(tfds: Any, builder: Any, name: str) -> Any:
     if builder.is_prepared():
         return builder
