@@ -1,4 +1,4 @@
-"""Folders that release 0.1.0 wrote, in format 1. Every later version must open them: never regenerate them."""
+"""Folders that releases 0.1.0 and 0.3.0 wrote, in format 1. Later versions must open them: never regenerate them."""
 
 import json
 import shutil
@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 import sonax
+from sonax.runs.load import read_model
+from sonax.training.metrics import read_metrics
 
 STORED = Path(__file__).parent / "stored" / "1"
 
@@ -18,13 +20,39 @@ def stored(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["voice", "asr"])
-def test_a_stored_run_resumes_on_its_stored_data(stored, tiny, name):
-    before = tiny.losses(run := stored / f"{name}-run")
-    assert sonax.load(run).bundle.weights
+def test_a_stored_run_resumes_on_its_stored_data(stored, name):
+    """These runs use dropout, whose masks depend on the release, so their next step is only near what it was."""
+    before = read_metrics(run := stored / f"{name}-run")
+    finished = read_model(run).weights
     shutil.rmtree(run / "checkpoints" / "2")
     (run / "model.safetensors").unlink()
     sonax.train(stored / f"{name}.yaml", stored / f"{name}-data", run)
-    assert tiny.losses(run) == pytest.approx(before, abs=1e-3)
+    assert (after := read_metrics(run))[0] == before[0] and after[1]["tokens"] == before[1]["tokens"]
+    assert after[1]["loss"] == pytest.approx(before[1]["loss"], rel=0.05)
+    for key, value in read_model(run).weights.items():  # within two steps of Adam's largest size
+        np.testing.assert_allclose(value, finished[key], atol=0.021 if name == "voice" else 0.0063)
+
+
+@pytest.mark.parametrize("name", ["song", "joint"])
+def test_a_stored_run_without_dropout_resumes_exactly_and_twice(stored, tiny, golden, monkeypatch, name):
+    monkeypatch.chdir(stored / "0.3.0")
+    Path("codec").symlink_to(golden / "musicgen1")
+    before, recorded = read_metrics(run := Path(f"{name}-run")), json.loads(Path("outputs.json").read_text())[name]
+
+    def greedy():
+        return sonax.load(run).generate("the baker", temperature=0, attempts=1, tags="a" * (name == "song")).codes
+
+    np.testing.assert_array_equal(greedy(), recorded)
+    (run / "model.safetensors").unlink()
+    np.testing.assert_array_equal(greedy(), recorded)  # from its checkpoint
+    shutil.rmtree(run / "checkpoints" / "4")
+    sonax.train(f"{name}.yaml", f"{name}-data", run)
+    for old, new in zip(before, read_metrics(run), strict=True):
+        keys = old.keys() & {"loss", "gradient_norm", "dev_loss"}
+        assert {key: new[key] for key in keys} == pytest.approx({key: old[key] for key in keys}, rel=1e-4)
+    np.testing.assert_array_equal(greedy(), recorded)
+    assert list(tiny.losses(sonax.train(f"{name}.yaml", f"{name}-data", run, ["train.steps=5"]))) == [1, 2, 3, 4, 5]
+    assert sonax.load(sonax.export(run, "mean", average=2)).module
 
 
 def test_stored_exports_behave_as_they_did(stored, sample_clips):
@@ -36,7 +64,7 @@ def test_stored_exports_behave_as_they_did(stored, sample_clips):
 
 def test_a_newer_format_and_a_swapped_tokenizer_are_refused(stored):
     description = stored / "voice-export" / "sonax.json"
-    description.write_text(description.read_text().replace('"format": 1', '"format": 2'))
+    description.write_text(description.read_text().replace('"format": 1', '"format": 3'))
     with pytest.raises(sonax.InputError, match="upgrade sonax"):
         sonax.load(stored / "voice-export")
     symbols = stored / "asr-export" / "text" / "symbols.json"

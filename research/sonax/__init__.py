@@ -8,6 +8,7 @@ _PUBLIC = {
     "InputError": "errors",
     "JointTokenizer": "tokens.joint",
     "batches": "runs.batches",
+    "create": "runs.batches",
     "evaluate": "runs.evaluate",
     "export": "runs.export",
     "fbank": "audio.features",

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import pydantic
 import yaml
 
-from sonax import resources
+from sonax import parts, resources
 from sonax.errors import InputError, unknown
 from sonax.files import PathLike
 
@@ -34,6 +34,8 @@ def read_recipe(name: PathLike, _seen: tuple[Path, ...] = ()) -> Tree:
     if path.resolve() in _seen:
         raise InputError(f"{path} extends itself")
     tree = _load_yaml(path.read_bytes(), str(path))
+    if path.parent != resources.CONFIGS:
+        parts.LAST_RESORTS.append(str(path.resolve().parent))  # so that a recipe finds the code beside it
     if not isinstance(tree, dict):
         raise InputError(f"{path}: a recipe is a mapping of keys to values")
     if (base := tree.pop("extends", None)) is None:
@@ -138,3 +140,16 @@ def differences(old: Any, new: Any, key: str = "") -> dict[str, tuple[Any, Any]]
 
 def describe(changes: Mapping[str, tuple[Any, Any]]) -> str:
     return "; ".join(f"{key} was {old!r} and is now {new!r}" for key, (old, new) in changes.items())
+
+
+def values_at(tree: Any, keys: Iterable[str]) -> list[Any]:
+    """The values at these dotted keys, or the items of those that are lists.
+
+    >>> values_at({"a": {"b": 1, "c": [2, 3]}}, ["a.b", "a.b.c", "a.c"])
+    [1, None, 2, 3]
+    """
+    found = []
+    for key in keys:
+        value = functools.reduce(lambda t, part: t.get(part) if isinstance(t, dict) else None, key.split("."), tree)
+        found += value if isinstance(value, list) else [value]
+    return found

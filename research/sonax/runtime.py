@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import logging
 import os
 import sys
@@ -24,8 +25,9 @@ def setup() -> None:
     if not notes.handlers:
         notes.addHandler(logging.StreamHandler())
         notes.propagate = False
+    gc.set_threshold(max(gc.get_threshold()[0], 20_000))  # importing and tracing make many objects that all stay
     _keep_freed_memory()
-    use_compile_cache()
+    _use_compile_cache()
 
 
 def _keep_freed_memory() -> None:
@@ -41,7 +43,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sonax"
 
 
-def use_compile_cache() -> None:
+def _use_compile_cache() -> None:
     folder, least_seconds = str(cache_folder() / "compiled"), 0.05
     if (jax := sys.modules.get("jax")) and jax.config.jax_compilation_cache_dir is None:
         from jax.experimental.compilation_cache import compilation_cache

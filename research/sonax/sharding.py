@@ -20,7 +20,7 @@ TABLE = (
     ("*.out.kernel", ("tensor", "fsdp")),
     ("*.down.kernel", ("tensor", "fsdp")),
     ("*.kernel", ("fsdp", "tensor")),
-    ("*.table", ("tensor", "fsdp")),
+    ("*.embedding", ("tensor", "fsdp")),
     ("*", ()),
 )
 

@@ -3,6 +3,7 @@ import pytest
 
 import sonax
 from sonax.audio.io import read_audio
+from sonax.tuning import target
 
 
 @pytest.fixture(scope="module")
@@ -62,3 +63,14 @@ def test_other_numbers_of_codebooks_share_the_first_ones(count, expected, sample
 def test_wrong_codes_are_refused(mimi, codes):
     with pytest.raises(sonax.InputError, match="codes must"):
         mimi.decode(codes)
+
+
+def test_an_accelerators_batched_rows_match_transformers(expected, sample_clips):
+    with target.accelerator():
+        plain = sonax.load_codec("kyutai/mimi", codebooks=8)
+        wanted = [expected["short_codes"][:frames] for frames in (3, 2)]
+        codes = plain.encode([sample_clips[0].samples[: 1920 * len(each)] for each in wanted], 24_000)
+        decoded = plain.decode([plain.latent(each) for each in wanted])
+    for found, audio, each in zip(codes, decoded, wanted, strict=True):
+        np.testing.assert_array_equal(found, each)
+        np.testing.assert_allclose(audio.samples[::53], expected["short_audio"][: len(audio.samples[::53])], atol=1e-4)

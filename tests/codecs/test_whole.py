@@ -5,9 +5,10 @@ import pytest
 
 import sonax
 from sonax.checkpoints.tensors import save_tensors
-from sonax.layers.weights import shapes
+from sonax.layers.weights import skeleton, weights_of
 from sonax.models.mirror_codec import MirrorCodec
 from sonax.pretrained import wavtokenizer
+from sonax.tuning import target
 
 YAML = """
 model:
@@ -18,12 +19,17 @@ model:
 
 
 @pytest.fixture(scope="module")
-def original(shared, tmp_path_factory):
+def original_folder(shared, tmp_path_factory):
     stored = np.load(shared / "golden" / "wavtokenizer_tiny.npz")
     folder = tmp_path_factory.mktemp("wavtokenizer")
     (folder / "config.json").write_text(json.dumps(json.loads(str(stored["config"])) | {"model_type": "wavtokenizer"}))
     save_tensors(folder / "model.safetensors", {k[8:]: v for k, v in stored.items() if k.startswith("weights/")})
-    return sonax.load_codec(folder), stored
+    return folder
+
+
+@pytest.fixture(scope="module")
+def original(shared, original_folder):
+    return sonax.load_codec(original_folder), np.load(shared / "golden" / "wavtokenizer_tiny.npz")
 
 
 @pytest.mark.parametrize("name", ["long", "short"])
@@ -48,13 +54,18 @@ def test_every_key_of_the_full_models_is_used_or_known(shared, tmp_path, rate, r
     keys = json.loads((shared / "golden" / "wavtokenizer_keys.json").read_text())[rate]
     tensors = {name: np.broadcast_to(np.float32(1), shape) for name, shape in keys.items()}
     (tmp_path / "model.yaml").write_text(YAML.replace("8, 5, 4, 2", ratios))
-    skeleton = MirrorCodec(wavtokenizer.translate(wavtokenizer.original_config(tmp_path / "model.ckpt"), tensors))
-    assert wavtokenizer.load(skeleton, tensors | {"multiperioddisc.w": np.ones(1)}).keys() == shapes(skeleton).keys()
+    shapes = skeleton(
+        MirrorCodec, wavtokenizer.translate(wavtokenizer.original_config(tmp_path / "model.ckpt"), tensors)
+    )
+    assert (
+        weights_of(wavtokenizer.load(shapes, tensors | {"multiperioddisc.w": np.ones(1)})).keys()
+        == weights_of(shapes).keys()
+    )
     with pytest.raises(sonax.InputError, match="unknown tensors.*backbone.extra"):
-        wavtokenizer.load(skeleton, tensors | {"backbone.extra": np.ones(1)})
+        wavtokenizer.load(shapes, tensors | {"backbone.extra": np.ones(1)})
     del tensors["backbone.convnext.11.gamma"]
     with pytest.raises(sonax.InputError, match="lacks.*gamma"):
-        wavtokenizer.load(skeleton, tensors)
+        wavtokenizer.load(shapes, tensors)
 
 
 @pytest.mark.parametrize("folder", ["musicgen1", "musicgen2"])
@@ -66,18 +77,18 @@ def test_encodec_encodes_as_transformers_does(golden, folder, name):
     )
 
 
-@pytest.mark.parametrize("folder", ["musicgen1", "musicgen2"])
-def test_the_margin_of_a_window_hides_its_edges(golden, folder):
-    codec = sonax.load_codec(golden / folder)
-    model, rng = codec._model, np.random.default_rng(0)
-    samples = rng.normal(size=600 * codec.hop + 1).astype(np.float32)
-    for stage, clip, seanet, steps in (
-        (MirrorCodec.downsample, samples, model.encoder, (codec.hop, 1)),
-        (MirrorCodec.upsample, rng.normal(size=(601, 16)).astype(np.float32), model.decoder, (1, codec.hop)),
-    ):
-        row = np.pad(clip, [(0, -len(clip) % steps[0])] + [(0, 0)] * (clip.ndim - 1))[None]
-        at_once = codec._program(stage)(row, np.array([len(clip)]))[0]
-        np.testing.assert_allclose(codec._in_windows(stage, [clip], seanet, steps)[0], at_once, atol=1e-5)
+@pytest.mark.parametrize("folder", ["musicgen1", "musicgen2", "wavtokenizer"])
+def test_windows_and_packed_rows_equal_the_plain_model(golden, folder, request):
+    path = request.getfixturevalue("original_folder") if folder == "wavtokenizer" else golden / folder
+    tuned, rng = sonax.load_codec(path), np.random.default_rng(0)
+    clips = [rng.normal(size=size).astype(np.float32) for size in (48_001, 700)]
+    codes = tuned.encode(clips, tuned.rate)
+    with target.accelerator():
+        plain = sonax.load_codec(path)
+        wanted = plain.encode(clips, plain.rate), plain.decode(codes)
+    assert (np.concatenate(codes) == np.concatenate(wanted[0])).mean() > 0.999
+    for audio, same in zip(tuned.decode(codes), wanted[1], strict=True):
+        np.testing.assert_allclose(audio.samples, same.samples, atol=1e-5 * max(1, abs(same.samples).max()))
 
 
 def test_no_clips_and_empty_ones_are_no_error(original):

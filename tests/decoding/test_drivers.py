@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sonax.decoding import drivers, loop
-from sonax.decoding.shapes import full_batch
+from sonax.tuning.shapes import full_batch
 
 
 class Counter:

@@ -22,7 +22,7 @@ from sonax.corpus.store import Prepared
 from sonax.models.text_encoder import EncoderConfig
 from sonax.pretrained import t5
 from sonax.pretrained.loader import locate
-from sonax.runs.load import read_bundle
+from sonax.runs.load import read_model
 from sonax.training import loop
 
 MAIN, OLD = "a" * 40, "b" * 40
@@ -163,8 +163,8 @@ def test_revisions_are_chosen_and_recorded(hub, golden, tiny, tiny_corpus, tmp_p
     assert data.index["facts"]["codes"] == Prepared(tiny.data("joint")).index["facts"]["codes"]
     monkeypatch.setattr(loop, "train", lambda job, *_: job.given)
     run = sonax.train(tiny.recipe("joint"), data.folder, tmp_path / "run", init="a/joint")
-    exported = read_bundle(sonax.export(run, tmp_path / "export"))
-    assert exported.facts["revisions"] == {"a/codec@v1": OLD, "a/joint": MAIN}
+    exported = read_model(sonax.export(run, tmp_path / "export"))
+    assert exported.task.metadata["revisions"] == {"a/codec@v1": OLD, "a/joint": MAIN}
     summary = sonax.evaluate(f"a/asr@{OLD}", tiny_corpus, tmp_path / "scores", ids="^1$")
     assert summary["revisions"] == {f"a/asr@{OLD}": OLD}
 
@@ -177,11 +177,14 @@ def test_a_whisper_fine_tune_needs_neither_tokenizer_json_nor_a_generation_confi
     added = json.loads((source / "added_tokens.json").read_text())
     without_timestamps = {token: number for token, number in added.items() if number <= added["<|notimestamps|>"]}
     (tmp_path / "added_tokens.json").write_text(json.dumps(without_timestamps))
-    whole, bare = read_bundle(source), read_bundle(tmp_path)
-    assert {name: dict(bare.facts["controls"][name]) for name in ("languages", "tasks")} == {
-        name: dict(whole.facts["controls"][name]) for name in ("languages", "tasks")
+    whole, bare = read_model(source), read_model(tmp_path)
+    assert {name: dict(bare.task.metadata["controls"][name]) for name in ("languages", "tasks")} == {
+        name: dict(whole.task.metadata["controls"][name]) for name in ("languages", "tasks")
     }
-    assert bare.facts["controls"]["no_timestamps"] == 50363 and 50360 in bare.facts["controls"]["suppressed"]
+    assert (
+        bare.task.metadata["controls"]["no_timestamps"] == 50363
+        and 50360 in bare.task.metadata["controls"]["suppressed"]
+    )
     text = " Grüße, it's 12:30 —  नमस्ते 你好 <|en|>\n"
-    assert bare.tokenizers["text"].encode(text) == (ids := whole.tokenizers["text"].encode(text))
-    assert bare.tokenizers["text"].decode([50258, 50259, 50364, *ids, 50400, 50257]) == text
+    assert bare.task.tokenizers["text"].encode(text) == (ids := whole.task.tokenizers["text"].encode(text))
+    assert bare.task.tokenizers["text"].decode([50258, 50259, 50364, *ids, 50400, 50257]) == text

@@ -1,3 +1,4 @@
+import functools
 import json
 import shutil
 
@@ -6,17 +7,19 @@ import numpy as np
 import pytest
 
 import sonax
-from sonax.layers.positions import Span
-from sonax.layers.weights import assemble, compiled
+from sonax.layers.weights import assemble, skeleton
 from sonax.models.text_encoder import EncoderConfig, TextEncoder
 from sonax.pretrained import t5
-from sonax.tasks import task_for
+from sonax.runs.load import read_model
 from sonax.text import TextConfig, build_tokenizer
+from sonax.tuning.compiled import compiled
 
 
 def encoder(name):
     config = t5.resolve(EncoderConfig(pretrained=str(name)))
-    return TextEncoder(config, 0), t5.load(config)
+    return functools.partial(
+        compiled(TextEncoder.__call__), assemble(skeleton(TextEncoder, config, 0), t5.load(config))
+    )
 
 
 @pytest.mark.parametrize("name", ["google-t5/t5-small", "google/flan-t5-small"])
@@ -24,31 +27,27 @@ def test_real_t5_encoders_match_transformers_though_padded(golden, name):
     expected, short = np.load(golden / "t5.npz"), name.split("/")[1]
     ids = build_tokenizer(TextConfig(kind="t5", vocab=name)).encode(str(expected["text"]))
     assert ids == expected[f"{short}_ids"].tolist()
-    states = compiled(TextEncoder.__call__, *encoder(name))(
-        np.array([ids + [0] * 5]), np.array([[1] * len(ids) + [0] * 5])
-    )
+    states = encoder(name)(np.array([ids + [0] * 5]), np.array([[1] * len(ids) + [0] * 5]))
     np.testing.assert_allclose(states[0, : len(ids)], expected[short], atol=1e-4)
 
 
 def test_umt5_and_prompt_weights_match_transformers(golden):
-    expected, parts = np.load(golden / "t5.npz"), encoder(golden / "umt5")
-    states = compiled(TextEncoder.__call__, *parts)(expected["umt5_ids"][None], np.ones((1, 150), int))
+    expected, encode = np.load(golden / "t5.npz"), encoder(golden / "umt5")
+    states = encode(*(prompt := (expected["umt5_ids"][None], np.ones((1, 150), int))))
     np.testing.assert_allclose(states[0], expected["umt5"], atol=1e-4)
     weights = np.resize([1.0, 1.3, 0.5], (150, 1))
     wanted = expected["umt5_empty"] + weights * (expected["umt5"] - expected["umt5_empty"])
-    np.testing.assert_allclose(compiled(TextEncoder.weighted, *parts)(states, weights.T)[0], wanted, atol=1e-4)
+    np.testing.assert_allclose(encode(*prompt, weights.T)[0], wanted, atol=1e-4)
 
 
 def test_speech2text_matches_transformers(golden, sample_clips):
     expected, model = np.load(golden / "speech2text" / "expected.npz"), sonax.load(golden / "speech2text")
     assert model.transcribe(sample_clips[0]).text == str(expected["text"]).strip()
-    network = assemble(task_for(model.bundle.recipe).skeleton(model.bundle), model.bundle.weights)
-    memory = network.encoder(
-        np.pad(expected["features"], ((0, 9), (0, 0)))[None], jnp.array([len(expected["features"])])
+    features_1TF, tokens_1U = np.pad(expected["features"], ((0, 9), (0, 0)))[None], expected["ids"][None, 1:]
+    _, logits = model.module(
+        features_1TF, jnp.array([len(expected["features"])]), tokens_1U, jnp.array([tokens_1U.size])
     )
-    ids = expected["ids"][None]
-    states, _ = network.decoder(ids, Span.of(jnp.ones_like(ids)), memory)
-    np.testing.assert_allclose(network.decoder.logits(states[0]), expected["logits"], atol=1e-4)
+    np.testing.assert_allclose(logits.values()[0], expected["logits"], atol=1e-4)
 
 
 @pytest.mark.parametrize("channels", [1, 2])
@@ -70,7 +69,7 @@ def test_musicgen_fine_tunes_with_its_text_encoder_frozen(golden, tiny_corpus, t
     run = sonax.train("musicgen-finetune", tiny_corpus, tmp_path, changes, init=folder)
     losses = [json.loads(line)["loss"] for line in (run / "metrics.jsonl").read_text().splitlines()]
     assert losses[-1] < 0.8 * losses[0]
-    before, after = (sonax.load(model).bundle.weights for model in (folder, run))
+    before, after = (read_model(model).weights for model in (folder, run))
     assert {name for name in before if np.array_equal(before[name], after[name])} == {
         n for n in before if n.startswith("text.")
     }

@@ -54,7 +54,7 @@ def main(recipe, manifest, codec):
         (run / "model.safetensors").unlink()
         (run / ".lock").write_text("left by the dead job")
         outputs._RENEWAL_SECONDS = 0.2
-        assert sonax.load("gs://speech/run").bundle.weights
+        assert sonax.load("gs://speech/run").module
         sonax.train(recipe, data, run, watch=lambda row: found["resumed"].append(row["step"]))
         found["losses"] = [row["loss"] for row in read_metrics(run)]
         try:

@@ -106,8 +106,8 @@ def test_a_run_resumes_on_a_copy_of_its_corpus_and_a_refusal_changes_nothing(tin
 
 
 def test_another_initial_model_of_the_same_name_is_noticed(tiny, tmp_path, monkeypatch):
-    def train(job, config, mesh, run, saves, watch):
-        (saves / "6").mkdir(parents=True, exist_ok=True)
+    def train(job, config, mesh, run, watch):
+        (run / "checkpoints" / "6").mkdir(parents=True, exist_ok=True)
         return job.given
 
     first, second = (sonax.export(tiny.run("asr"), tmp_path / d / "model", dtype=d) for d in ("float32", "float16"))

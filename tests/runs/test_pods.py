@@ -34,6 +34,7 @@ def test_losses_do_not_depend_on_the_mesh_or_on_where_a_run_resumes(tiny, comman
         assert tiny.losses(tmp_path / "four") == expected
         return
     shutil.rmtree(tmp_path / "two" / "checkpoints" / "6")
+    (tmp_path / "two" / "model.safetensors").unlink()
     for env, changes in [(FOUR, SHARDED), ({}, ())]:
         run = shutil.copytree(tmp_path / "two", tmp_path / f"resumed{len(env)}")
         assert "Resuming at step 3" in command(*training(tiny, name, run, *changes), env=env).stderr
@@ -56,7 +57,7 @@ def test_sigterm_on_one_host_saves_on_all_and_a_dead_host_ends_the_other(tiny, c
     first, second = start_two(tiny, command, tmp_path / "stopped")
     second.terminate()
     assert (first.wait(60), second.wait(60)) == (75, 75)
-    assert saved_steps(tmp_path / "stopped" / "checkpoints") == [read_metrics(tmp_path / "stopped")[-1]["step"]]
+    assert saved_steps(tmp_path / "stopped") == [read_metrics(tmp_path / "stopped")[-1]["step"]]
 
     first, second = start_two(tiny, command, tmp_path / "killed")
     second.kill()

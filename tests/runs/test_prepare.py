@@ -110,7 +110,7 @@ def test_fairseq_layout_round_trips_through_training_and_scoring(tiny, tiny_corp
     command("fairseq", tiny_corpus, "--out", tmp_path / "s2t", "text.size=40", "specaugment=sm", "cmvn=global")
     changes = [f"fairseq_config={tmp_path / 's2t' / 'config.yaml'}", "train.steps=1", "features.rate=16000"]
     run = sonax.train(tiny.recipe("asr"), tmp_path / "s2t", tmp_path / "run", changes)
-    recipe = sonax.load(run).bundle.recipe
+    recipe = sonax.load(run).task.recipe
     assert (recipe["normalise"], recipe["batching"]["specaugment"]["freq_mask_F"]) == ("global", 15)
     assert sonax.evaluate(run, tmp_path / "s2t" / "train.tsv", tmp_path / "scores")["utterances"] == 12
 

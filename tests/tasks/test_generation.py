@@ -1,4 +1,4 @@
-import dataclasses
+import functools
 
 import jax
 import numpy as np
@@ -6,12 +6,14 @@ import pytest
 
 import sonax
 from sonax.corpus.store import Prepared
-from sonax.layers.basic import Dropout
-from sonax.layers.weights import compiled
-from sonax.tasks import task_for
-from sonax.tasks.audio.speech import Take
+from sonax.tasks.audio.speech import Sample
+from sonax.tuning.compiled import compiled
 
 TEXTS = ["we thank", "a", "the baker would"]
+
+
+def changed(task, sections):
+    return type(task)(task.recipe | sections, task.tokenizers, task.metadata)
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +41,7 @@ def test_tokens_are_the_same_alone_in_a_batch_and_streamed(models, name):
 def test_greedy_codes_are_those_that_the_training_pass_likes_best(tiny, models, name, monkeypatch):
     """Cached decoding against the full forward pass: no other last code has a lower training loss."""
     model, data = models[name], Prepared(tiny.data(name))
-    task, label = task_for(model.bundle.recipe), data.labels[(example := data.split("dev")[0])]
+    task, label = model.task, data.labels[(example := data.split("dev")[0])]
     options = (
         {"tags": label.tags, "tags_guidance": 1}
         if name == "song"
@@ -57,10 +59,8 @@ def test_greedy_codes_are_those_that_the_training_pass_likes_best(tiny, models, 
     get = data.get
     data.lengths["codes"][example] = frames
     data.get = lambda array, number: arrays[array] if array in arrays else get(array, number)
-    feed = task.feed(model.bundle, data, np.array([example]), train=False, row_multiple=1)
-    loss = compiled(
-        lambda network, batch: task.loss(network, batch, Dropout()), task.skeleton(model.bundle), model.bundle.weights
-    )
+    feed = task.batches(data, np.array([example]), train=False, row_multiple=1)
+    loss = functools.partial(compiled(task.loss), model.module)
 
     def cost(code):
         """Of a last code, without what it makes the next step cost."""
@@ -75,15 +75,13 @@ def test_greedy_codes_are_those_that_the_training_pass_likes_best(tiny, models, 
 
 @pytest.mark.parametrize("name", ["voice", "song", "joint", "asr"])
 def test_a_batchs_loss_is_the_sum_of_its_examples_alone(tiny, name):
-    bundle, data = sonax.load(tiny.run(name)).bundle, Prepared(tiny.data(name))
+    model, data = sonax.load(tiny.run(name)), Prepared(tiny.data(name))
     one_row = {} if name == "asr" else {"batching": {"row_frames": 512, "frames_per_batch": 1024}}
-    task, examples = task_for(bundle.recipe | one_row), data.split("train")[[0, 5]]
-    loss = compiled(
-        lambda network, batch: task.loss(network, batch, Dropout())[:2], task.skeleton(bundle), bundle.weights
-    )
+    task, examples = changed(model.task, one_row), data.split("train")[[0, 5]]
+    loss = functools.partial(compiled(lambda module, batch: task.loss(module, batch)[:2]), model.module)
 
     def of(chosen):
-        feed = task.feed(bundle, data, chosen, train=False, row_multiple=1 if one_row else 2)
+        feed = task.batches(data, chosen, train=False, row_multiple=1 if one_row else 2)
         (batch,) = feed.numpy(start=0, stop=1, host=0, hosts=1)
         assert not one_row or batch["segments"].max() == len(chosen)
         return np.array(jax.device_get(loss(batch)))
@@ -110,10 +108,10 @@ def test_unknown_characters_are_replaced_or_left_out_and_reported(models, caplog
 
 
 def test_a_row_may_not_end_early_and_is_cut_if_it_never_ends(tiny):
-    bundle, lengths = sonax.load(tiny.run("voice")).bundle, {}
+    model, lengths = sonax.load(tiny.run("voice")), {}
     for bias, reason in ((1e3, "end"), (-1e3, "length")):
-        weights = bundle.weights | {"end.bias": np.float32([bias])}
-        speech = task_for(bundle.recipe).predictor(dataclasses.replace(bundle, weights=weights)).generate("the baker")
+        model.module.end.bias[...] = jax.numpy.array([bias])
+        speech = model.generate("the baker")
         assert speech.stop_reason == reason and speech.seconds >= speech.words[-1].end
         lengths[reason] = speech.seconds
     assert lengths["length"] - lengths["end"] == pytest.approx(0.4)
@@ -122,10 +120,12 @@ def test_a_row_may_not_end_early_and_is_cut_if_it_never_ends(tiny):
 def test_a_failed_sentence_is_sampled_again_and_reported_if_it_still_fails(models, monkeypatch, caplog):
     fine, stuck = np.random.default_rng(0).integers(16, size=(20, 3)), np.ones((400, 3), int)
 
-    def scripted(requests, style):
-        return {r: Take(stuck, True) if r.text == "a" else Take(fine, r.attempt or r.text == "we") for r in requests}
+    def scripted(requests, options):
+        return {
+            r: Sample(stuck, True) if r.text == "a" else Sample(fine, r.attempt or r.text == "we") for r in requests
+        }
 
-    monkeypatch.setattr(models["voice"], "_takes", scripted)
+    monkeypatch.setattr(models["voice"], "_samples", scripted)
     assert [s.stop_reason for s in models["voice"].generate(["we", "the", "a"])] == ["end", "end", "loop"]
     assert caplog.text.count("did not end by itself") == 1
 
@@ -163,10 +163,9 @@ def test_only_a_depth_head_can_leave_codebooks_undrawn(models):
 
 
 def test_text_and_tags_are_hidden_apart_and_only_in_training(tiny, models):
-    bundle, data = models["song"].bundle, Prepared(tiny.data("song"))
-    task = task_for(bundle.recipe | {"loss": {"hide": 0.3}})
+    task, data = changed(models["song"].task, {"loss": {"hide": 0.3}}), Prepared(tiny.data("song"))
     for train, share in ((True, 0.3), (False, 0.0)):
-        feed, hidden = task.feed(bundle, data, data.split("train"), train=train, row_multiple=1), []
+        feed, hidden = task.batches(data, data.split("train"), train=train, row_multiple=1), []
         for step in range(60):
             batch = feed.gather((planned := feed.plan.batch(step)).rows, planned.shape, step)
             for row, examples in enumerate(planned.rows):

@@ -17,7 +17,9 @@ import transformers as hf
 
 import sonax
 from sonax import config as recipes
+from sonax.layers.weights import assemble, weights_of
 from sonax.tasks import task_for
+from sonax.tuning.precision import with_precision
 from speed.timing import Row, timed
 
 GPU = jax.default_backend() == "gpu"
@@ -66,7 +68,8 @@ def variants(shape, folder):
             for precision in ["float32", "int8"][: 1 + (shape == "small")]
         }
     plain = sonax.load(folder, precision="bfloat16")
-    kernels = task_for(recipes.merge(plain.bundle.recipe, PALLAS)).predictor(plain.bundle)
+    task = task_for(recipes.merge(plain.task.recipe, PALLAS), plain.task.tokenizers, plain.task.metadata)
+    kernels = task.predictor(with_precision(assemble(task.skeleton, weights_of(plain.module)), "bfloat16"))
     return {"bfloat16": plain, "bfloat16, Pallas": kernels}
 
 

@@ -3,6 +3,7 @@
 A CPU runs the tiny shape in float32. A GPU runs the small one in bfloat16, against compiled layers.
 """
 
+import dataclasses
 import functools
 import tempfile
 from pathlib import Path
@@ -12,12 +13,11 @@ import numpy as np
 import torch
 
 import sonax
-from sonax import config as recipes
 from sonax import sharding
 from sonax.corpus.store import Prepared
-from sonax.tasks import task_for
+from sonax.runs.load import read_model
 from sonax.training.job import Job
-from sonax.training.step import STOP, Stepper
+from sonax.training.trainer import STOP, Trainer
 from speed.musicgen import CODEBOOKS, CODES, GPU, TEXT, saved
 from speed.timing import Row, in_turn, timed
 
@@ -58,21 +58,27 @@ class Peer:
 
 def full_rows(peer, folder):
     """Packing gains nothing here."""
-    bundle = sonax.load(folder).bundle
-    task = task_for(recipes.merge(bundle.recipe, {"train": {"dtype": DTYPE}}))
-    parts = {"skeleton": task.skeleton(bundle), "given": bundle.weights, "frozen": task.frozen(), "loss": task.loss}
-    stepper = Stepper(Job(**parts, train=None, dev=None), task.config.train, sharding.make_mesh(task.config.train.mesh))
+    task, weights = read_model(folder)
+    job = Job(build=task.build, given=weights, is_frozen=task.is_frozen, loss=task.loss, train=None)
+    trainer = Trainer(
+        job, dataclasses.replace(task.config.train, dtype=DTYPE), sharding.make_mesh(task.config.train.mesh)
+    )
     codes = np.random.default_rng(0).integers(CODES, size=(ROWS, FRAMES, CODEBOOKS), dtype=np.int32)
-    batch = {"codes": codes, "segments": np.ones((ROWS, FRAMES), np.int32), STOP: np.zeros(ROWS, bool)}
+    batch = {
+        "targets": codes,
+        "segments": np.ones((ROWS, FRAMES), np.int32),
+        "real": np.ones((ROWS, FRAMES), bool),
+        STOP: np.zeros(ROWS, bool),
+    }
     batch |= dict.fromkeys(("text", "text_segments", "text_shown"), np.ones((ROWS, TEXT), np.int32))
-    state = stepper.initial_state()
+    state = trainer.initial_state()
 
     def step():
         nonlocal state
-        state, _ = jax.block_until_ready(stepper.update(state, batch, np.int32(1)))
+        state, _ = jax.block_until_ready(trainer.update(state, batch, np.int32(1)))
 
     (seconds, _), (theirs, _) = in_turn([step, lambda: peer.step([FRAMES] * ROWS, TEXT)], 3)
-    note = f"{stepper.model_flops(batch) / seconds / 1e9:,.0f} GFLOP/s"
+    note = f"{trainer.model_flops(batch) / seconds / 1e9:,.0f} GFLOP/s"
     return Row(f"{SHAPE}, {ROWS} x {FRAMES} frames", "ms a step", 1e3 * seconds, {"transformers": 1e3 * theirs}, note)
 
 

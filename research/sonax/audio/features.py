@@ -15,10 +15,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from sonax import lanes
 from sonax.audio import filterbanks
 from sonax.audio.wave import mono
 from sonax.errors import InputError, unknown
+from sonax.tuning import lanes
 
 PCM_SCALE = 32768
 _WINDOW_MS = {"fbank": 25, "linear": 20, "logmel": 25}
@@ -125,7 +125,7 @@ def extract(config: FeatureConfig, clips: Sequence[np.ndarray], dtype: type = np
                 signal = np.concatenate([signal, np.zeros(config.span(size) - len(signal), np.float32)])
             logs_TF[:] = np.asarray(_block(config, signal, logs_TF.dtype))[: len(logs_TF)]
 
-    lanes.side_by_side(fill, lanes.dealt([size for *_, size in blocks]))
+    lanes.side_by_side(fill, lanes.partition([size for *_, size in blocks]))
     return [rescale(config, logs_TF, np).astype(dtype, copy=False) for logs_TF in logs]
 
 

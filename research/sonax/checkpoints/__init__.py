@@ -1,0 +1,2 @@
+CHECKPOINTS = "checkpoints"
+FROZEN = "frozen.safetensors"

@@ -71,5 +71,5 @@ def _readers(file: Path) -> dict[str, Callable[[], np.ndarray]]:
 
 def save_tensors(path: Path, tensors: Mapping[str, Any]) -> None:
     with files.atomic(path) as scratch:
-        arrays = {name: np.ascontiguousarray(value) for name, value in tensors.items()}
+        arrays = {name: np.asarray(value, order="C") for name, value in tensors.items()}
         scratch.write_bytes(safetensors.numpy.save(arrays))

@@ -11,6 +11,7 @@ Config = Annotated[str, typer.Argument(metavar="CONFIG", help="A bundled recipe'
 Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the recipe.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Precision = Annotated[str, typer.Option(help="float32, bfloat16 or int8.")]
+Trust = Annotated[list[str] | None, typer.Option(metavar="PACKAGE", help="Let a stored model run code from this.")]
 MODEL_HELP = "A run, an exported folder or a hub id."
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from sonax.cli.arguments import MODEL_HELP, Json, Overrides, Precision, print_json, print_row
+from sonax.cli.arguments import MODEL_HELP, Json, Overrides, Precision, Trust, print_json, print_row
 from sonax.cli.data import Reader, Source
 from sonax.errors import InputError
 
@@ -32,6 +32,7 @@ def transcribe(
     out: Annotated[Path | None, typer.Option(help="A folder for one subtitle file per recording.")] = None,
     precision: Precision = "float32",
     force: Annotated[bool, typer.Option("--force", help="Replace subtitle files.")] = False,
+    trust: Trust = None,
     as_json: Json = False,
 ) -> None:
     """Print a line per file: its path and text. Exits with 1 if any file could not be read."""
@@ -52,8 +53,8 @@ def transcribe(
     }
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None and value is not False}
 
-    failed = False
-    for path, result in zip(found, listen.load_recogniser(model, precision).transcripts(found, **options), strict=True):
+    failed, recogniser = False, listen.load_recogniser(model, precision, trust or ())
+    for path, result in zip(found, recogniser.transcripts(found, **options), strict=True):
         failed |= bool(result.error)
         if form == Format.json:
             print_json({"path": str(path), **dataclasses.asdict(result)})
@@ -82,25 +83,22 @@ def evaluate(
     metrics: Annotated[str, typer.Option(help="Such as wer,cer,my_lab:Mine. By default, by the kind of model.")] = "",
     normaliser: Annotated[str, typer.Option(help="basic, english or verbatim.")] = "basic",
     judge: Annotated[str, typer.Option(help="The recogniser that listens to a voice.")] = "openai/whisper-base",
+    trust: Trust = None,
     as_json: Json = False,
 ) -> None:
     """Score a recogniser, a voice or a codec. KEY=VALUE sets its options, such as beam=5 or seed=1."""
     import sonax
     from sonax.config import parse_overrides
 
-    options = parse_overrides(overrides or ())
-    summary = sonax.evaluate(
-        model,
-        source,
-        out,
-        ids=ids,
-        split=split,
-        reader=reader,
-        metrics=metrics,
-        normaliser=normaliser,
-        judge=judge,
-        options=options,
-    )
+    chosen = {
+        "ids": ids,
+        "split": split,
+        "reader": reader,
+        "metrics": metrics,
+        "normaliser": normaliser,
+        "judge": judge,
+    }
+    summary = sonax.evaluate(model, source, out, **chosen, options=parse_overrides(overrides or ()), trust=trust or ())
     if summary is None:  # another host reports
         return
     if as_json:

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sonax import files
-from sonax.cli.arguments import MODEL_HELP, Json, Precision, print_json, print_row
+from sonax.cli.arguments import MODEL_HELP, Json, Precision, Trust, print_json, print_row
 from sonax.errors import InputError
 
 if TYPE_CHECKING:
     from sonax.audio.wave import Audio
 
 Number = float | None
-_NOT_STYLE = ("out", "text", "file", "model", "precision", "force", "as_json")
+_NOT_OPTIONS = ("out", "text", "file", "model", "precision", "force", "trust", "as_json")
 
 
 def generate(
@@ -42,6 +42,7 @@ def generate(
     tags_guidance: Number = None,
     precision: Precision = "float32",
     force: Annotated[bool, typer.Option("--force", help="Replace files that sonax did not write.")] = False,
+    trust: Trust = None,
     as_json: Json = False,
 ) -> None:
     """Turn text or lyrics into audio. Prints each file's path, seconds and stop reason."""
@@ -49,12 +50,12 @@ def generate(
         raise InputError("give either TEXT with -o FILE or -o -, or --file with -o FOLDER")
     from sonax.runs import speak
 
-    options = {name: value for name, value in context.params.items() if name not in _NOT_STYLE}
+    options = {name: value for name, value in context.params.items() if name not in _NOT_OPTIONS}
     text = _standard_input() if text == "-" else text
     if text is not None and out == "-":
-        return _pipe(speak.load_voice(model, precision).stream(text, **options))
+        return _pipe(speak.load_voice(model, precision, trust or ()).stream(text, **options))
     jobs = speak.line_jobs(file, out) if file else [speak.Job(text or "", files.path(out), "")]
-    for result in speak.to_files(speak.load_voice(model, precision), jobs, options, force=force):
+    for result in speak.to_files(speak.load_voice(model, precision, trust or ()), jobs, options, force=force):
         if as_json:
             print_json(result)
         else:

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from sonax.cli.arguments import Trust
 from sonax.errors import InputError
 from sonax.files import read_lines
 from sonax.text import KINDS, TextConfig, Tokenizer, build_tokenizer, load_tokenizer
@@ -30,7 +31,7 @@ def tokenize(
     save: Annotated[Path | None, typer.Option(help="Save the tokenizer in this folder.")] = None,
     codebook_size: Annotated[int, typer.Option(help="For joint: codes in a codebook.")] = 4096,
     codebooks: Annotated[int, typer.Option(help="For joint: codes in a frame.")] = 1,
-    trust: Annotated[list[str] | None, typer.Option(help="For joint: a package that --vocab may import.")] = None,
+    trust: Trust = None,
 ) -> None:
     """Turn each line of standard input into token ids.
 

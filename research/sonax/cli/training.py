@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from sonax.cli.arguments import MODEL_HELP, Config, Overrides, print_json
+from sonax.cli.arguments import MODEL_HELP, Config, Overrides, Trust, print_json
 from sonax.errors import InputError
 
 
@@ -22,12 +22,13 @@ def train(
         bool, typer.Option("--dry-run", help="Only print parameters, shapes, FLOPs and memory.")
     ] = False,
     slice_name: Annotated[str | None, typer.Option("--slice", help="For --dry-run, such as v5litepod-256.")] = None,
+    trust: Trust = None,
 ) -> None:
     """Train a recipe. Run it again to resume. Ctrl-C or SIGTERM saves, and exits with 75."""
     if dry_run:
         from sonax.runs.dry_run import dry_run as estimate
 
-        return print_json(estimate(config, data, overrides or (), init=init, slice_name=slice_name))
+        return print_json(estimate(config, data, overrides or (), init=init, slice_name=slice_name, trust=trust or ()))
     if out is None or slice_name:
         raise InputError("training needs --out RUN, and only --dry-run takes --slice")
     import sonax
@@ -35,7 +36,7 @@ def train(
     from sonax.training.loop import Stopped
 
     try:
-        return print(sonax.train(config, data, out, overrides or (), init=init))
+        return print(sonax.train(config, data, out, overrides or (), init=init, trust=trust or ()))
     except Stopped as stop:
         print(stop, file=sys.stderr)
         raise typer.Exit(STOPPED) from None
@@ -50,11 +51,12 @@ def export(
     force: Annotated[
         bool, typer.Option("--force", help="Write into a folder that is not empty, replacing an earlier export.")
     ] = False,
+    trust: Trust = None,
 ) -> None:
     """Write a small folder with weights, recipe, tokenizers and a model card."""
     import sonax
 
-    print(sonax.export(run, out, dtype=dtype, average=average, best=best, force=force))
+    print(sonax.export(run, out, dtype=dtype, average=average, best=best, force=force, trust=trust or ()))
 
 
 def pod(

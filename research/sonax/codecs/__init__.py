@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from sonax import parts
 from sonax.checkpoints.tensors import Tensors
 from sonax.codecs.base import Codec
 from sonax.errors import unknown
@@ -29,8 +30,10 @@ class CodecConfig:
 def load_codec(name: PathLike = "kyutai/mimi", codebooks: int | None = None) -> Codec:
     """Loads a codec from a hub id, a folder, a MusicGen model that holds one, or WavTokenizer's `.ckpt`.
 
-    `codebooks` keeps the first so many; the default is 8, or all if there are fewer.
+    `package.module:Name` is called with `codebooks`, which keeps the first so many: by default 8, or all if fewer.
     """
+    if parts.OUTSIDE.fullmatch(str(name)):
+        return parts.call("codec", str(name), {}, codebooks)
     path = locate(name)
     tensors: Mapping[str, np.ndarray]
     if path.is_file():

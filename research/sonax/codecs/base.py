@@ -20,15 +20,19 @@ class Codec(abc.ABC):
     hop: int
     codebooks: int
     size: int
+    vectors: list[np.ndarray]  # for each quantizer, its (codebooks, size, width) code vectors
 
     @property
     def frame_rate(self) -> float:
         return self.rate / self.hop
 
-    @functools.cached_property
     @abc.abstractmethod
-    def vectors(self) -> list[np.ndarray]:
-        """For each quantizer, its (codebooks, size, width) code vectors, which add up to its latent."""
+    def encode_clips(self, clips: list[np.ndarray]) -> list[np.ndarray]:
+        """The codes of mono clips at `rate`."""
+
+    @abc.abstractmethod
+    def decode_latents(self, latents: list[np.ndarray]) -> list[np.ndarray]:
+        """The samples of each clip."""
 
     @functools.cached_property
     def space(self) -> CodeSpace:
@@ -49,13 +53,22 @@ class Codec(abc.ABC):
         return np.concatenate([np.full(book.shape[-1], np.median(abs(book[:, :16])) or 1) for book in self.vectors])
 
     def voice(self, codes_TK: np.ndarray) -> np.ndarray:
-        """A clip's mean code vector, which mostly says who speaks and where."""
-        parts = np.split(codes_TK, np.cumsum(self.space.spaces)[:-1], axis=1)
-        means = [
-            vectors_KVD[np.arange(len(vectors_KVD)), part_TK].sum(1).mean(0)
-            for vectors_KVD, part_TK in zip(self.vectors, parts, strict=True)
-        ]
-        return np.concatenate(means) / self.voice_unit_E
+        """A clip's mean latent, which mostly says who speaks and where."""
+        return self.latent(codes_TK).mean(0) / self.voice_unit_E
+
+    def latent(self, frames_TK: np.ndarray) -> np.ndarray:
+        """Each quantizer's sum of code vectors, side by side: (frames, `space.width`). A latent stays as it is."""
+        frames_TK = np.asarray(frames_TK)
+        if frames_TK.dtype.kind == "f" and frames_TK.shape[1:] == (self.space.width,):
+            return frames_TK.astype(np.float32, copy=False)
+        if frames_TK.shape[1:] != (self.codebooks,) or frames_TK.dtype.kind not in "iu":
+            raise InputError(
+                f"codes must be integers of shape (frames, {self.codebooks}), got {frames_TK.dtype} {frames_TK.shape}"
+            )
+        if frames_TK.size and not 0 <= frames_TK.min() <= frames_TK.max() < self.size:
+            raise InputError(f"codes must lie in 0..{self.size - 1}, got {frames_TK.min()}..{frames_TK.max()}")
+        columns = iter(frames_TK.T)
+        return np.concatenate([sum(book[next(columns)] for book in books) for books in self.vectors], axis=1)
 
     @overload
     def encode(self, samples: np.ndarray, rate: int) -> np.ndarray: ...
@@ -65,37 +78,21 @@ class Codec(abc.ABC):
         """Encodes a clip at any rate, or a list of them. N samples give ceil(N / hop) frames."""
         if not isinstance(samples, list | tuple):
             return self.encode([samples], rate)[0]
-        return self._encode([mono(clip, rate).resample(self.rate).samples for clip in samples])
+        return self.encode_clips([mono(clip, rate).resample(self.rate).samples for clip in samples])
 
     @overload
     def decode(self, codes: np.ndarray) -> Audio: ...
     @overload
     def decode(self, codes: Sequence[np.ndarray]) -> list[Audio]: ...
     def decode(self, codes: Any) -> Any:
-        """Decodes (frames, codebooks) codes, or a list of them, to `hop` samples a frame."""
+        """Decodes (frames, codebooks) codes or their `latent`, or a list of either, to `hop` samples a frame."""
         if not isinstance(codes, list | tuple):
             return self.decode([codes])[0]
-        return [Audio(samples, self.rate) for samples in self._decode([self._checked(clip) for clip in codes])]
+        return [Audio(samples, self.rate) for samples in self.decode_latents(list(map(self.latent, codes)))]
 
     def stream(self, chunks: Iterable[np.ndarray]) -> Iterator[Audio]:
         """Decodes one clip as its codes arrive. A codec that looks ahead has to wait for them all."""
-        yield self.decode(np.concatenate([np.zeros((0, self.codebooks), np.int32), *chunks]))
-
-    def _checked(self, codes_TK: np.ndarray) -> np.ndarray:
-        codes_TK = np.asarray(codes_TK)
-        if codes_TK.ndim != 2 or codes_TK.shape[1] != self.codebooks or codes_TK.dtype.kind not in "iu":
-            raise InputError(
-                f"codes must be integers of shape (frames, {self.codebooks}), got {codes_TK.dtype} {codes_TK.shape}"
-            )
-        if codes_TK.size and not 0 <= codes_TK.min() <= codes_TK.max() < self.size:
-            raise InputError(f"codes must lie in 0..{self.size - 1}, got {codes_TK.min()}..{codes_TK.max()}")
-        return codes_TK.astype(np.int32)
-
-    @abc.abstractmethod
-    def _encode(self, clips: list[np.ndarray]) -> list[np.ndarray]: ...
-
-    @abc.abstractmethod
-    def _decode(self, clips: list[np.ndarray]) -> list[np.ndarray]: ...
+        yield self.decode(np.concatenate([np.zeros((0, self.space.width), np.float32), *map(self.latent, chunks)]))
 
 
 def chosen_codebooks(asked: int | None, available: int, default: int) -> int:

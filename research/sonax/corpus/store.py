@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,12 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from sonax import files
+from sonax import files, parts
+from sonax.config import values_at
 from sonax.corpus.rows import Clip
 from sonax.errors import InputError
+from sonax.text.kinds import load_tokenizers
+from sonax.text.tokenizer import Tokenizer
 
 FORMAT = 1
 INDEX = "prepared.json"
@@ -62,9 +65,9 @@ def write_shard(path: Path, examples: Sequence[Example], notes: Any = None) -> N
     """Stores examples in one file, with any JSON `notes` on how they were made."""
     tensors = {}
     for name in examples[0].arrays if examples else ():
-        parts = [example.arrays[name] for example in examples]
-        tensors[name] = np.ascontiguousarray(np.concatenate(parts))
-        tensors[f"{name}.lengths"] = np.array([len(part) for part in parts], np.int64)
+        pieces = [example.arrays[name] for example in examples]
+        tensors[name] = np.ascontiguousarray(np.concatenate(pieces))
+        tensors[f"{name}.lengths"] = np.array([len(part) for part in pieces], np.int64)
     labels = [dataclasses.asdict(example.label) for example in examples]
     with files.atomic(path) as scratch:
         scratch.write_bytes(safetensors.numpy.save(tensors, {"labels": json.dumps(labels), "notes": json.dumps(notes)}))
@@ -92,15 +95,15 @@ def read_index(folder: Path) -> dict[str, Any]:
     return index
 
 
-def write_index(folder: Path, shards: int, **facts: Any) -> None:
-    """Marks the folder complete. `facts` hold the recipe and the fingerprints of codec and tokenizer."""
+def write_index(folder: Path, shards: int, **described: Any) -> None:
+    """Marks the folder complete. `described` holds the recipe and the fingerprints of codec and tokenizer."""
     digest = hashlib.sha256()
     for number in range(shards):
         shard = _open(shard_path(folder, number))
         digest.update(shard.metadata()["labels"].encode())
         for name in sorted(shard.keys()):
             digest.update(shard.get_tensor(name).data)
-    index = {"format": FORMAT, "shards": shards, "fingerprint": digest.hexdigest()[:16], **facts}
+    index = {"format": FORMAT, "shards": shards, "fingerprint": digest.hexdigest()[:16], **described}
     for stale in [*shard_paths(folder)[shards:], *folder.glob(f"shards/{files.PARTIAL}*")]:
         stale.unlink()
     files.write_json(folder / INDEX, index)
@@ -116,11 +119,13 @@ def _open(path: Path) -> Any:
 class Prepared:
     """A prepared folder, opened for reading. Arrays stay on disk until asked for."""
 
-    def __init__(self, folder: files.PathLike):
-        self.folder = files.path(folder)
+    def __init__(self, folder: files.PathLike, trust: Collection[str] = ()):
+        self.folder, self._trust = files.path(folder), trust
         self.index = read_index(self.folder)
         if not self.index:
             raise InputError(f"{folder} is not a finished prepared folder; run `sonax prepare` (again)")
+        parts.check_trust(folder, values_at(self.index.get("recipe"), parts.DATA_KEYS), trust)
+        self.metadata: dict[str, Any] = self.index.get("facts", {})
         self._shard = functools.lru_cache(_OPEN_SHARDS)(lambda n: _open(shard_path(self.folder, n)))
         self.labels: list[Label] = []
         lengths: dict[str, list[np.ndarray]] = {}
@@ -132,9 +137,13 @@ class Prepared:
             for name in shard.keys():  # noqa: SIM118 (not a dict)
                 if name.endswith(".lengths"):
                     lengths.setdefault(name.removesuffix(".lengths"), []).append(shard.get_tensor(name))
-        self.lengths = {name: np.concatenate(parts) for name, parts in lengths.items()}
-        self._ends = {name: np.concatenate([p.cumsum() for p in parts]) for name, parts in lengths.items()}
+        self.lengths = {name: np.concatenate(pieces) for name, pieces in lengths.items()}
+        self._ends = {name: np.concatenate([p.cumsum() for p in pieces]) for name, pieces in lengths.items()}
         self._shard_of = np.repeat(np.arange(len(counts)), counts)
+
+    @functools.cached_property
+    def tokenizers(self) -> dict[str, Tokenizer]:
+        return load_tokenizers(self.folder, self.index["tokenizers"], self._trust)
 
     def __len__(self) -> int:
         return len(self.labels)

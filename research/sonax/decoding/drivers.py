@@ -10,29 +10,29 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
-from sonax.decoding.loop import Goal, State, unfinished
+from sonax.decoding.loop import DecodeState, Goal, unfinished
 
 T = TypeVar("T")
 
 # (state, what its rows read, goal) to the state that meets the goal
-Run = Callable[[State, Any, Goal], State]
+Run = Callable[[DecodeState, Any, Goal], DecodeState]
 
 
 @dataclasses.dataclass
 class Batch:
     """Requests on the device. Each array of `state` and `given` holds the rows of `slots` requests in turn."""
 
-    state: State
+    state: DecodeState
     given: Any
     slots: int
-    tickets: dict[int, Any]  # by slot, what the caller needs to know of each request; other slots are vacant
+    labels: dict[int, Any]  # by slot, what the caller needs to know of each request; other slots are vacant
 
     def goal(self, until: int | None = None, spare: int = 0) -> Goal:
         capacity = self.state.tokens_BTK.shape[1]
-        wanted_N = np.isin(np.arange(self.slots), list(self.tickets))
+        wanted_N = np.isin(np.arange(self.slots), list(self.labels))
         return Goal((wanted_N * min(until or capacity, capacity)).astype(np.int32), np.int32(spare))
 
-    def on_host(self) -> State:
+    def on_host(self) -> DecodeState:
         """A copy of the state, without its cache."""
         return jax.tree.map(np.array, self.state._replace(cache=None))
 
@@ -42,7 +42,7 @@ class Batch:
         return jax.tree.map(lambda rows: (len(rows) // self.slots, *rows.shape[1:]), (self.state, self.given))
 
 
-def stages(run: Run, batch: Batch, marks: Iterable[int], tail: int = 1) -> Iterator[State]:
+def stages(run: Run, batch: Batch, marks: Iterable[int], tail: int = 1) -> Iterator[DecodeState]:
     """Yields the state at each mark, a number of steps, and when all is done."""
     for mark in itertools.chain(marks, [None]):
         batch.state = run(batch.state, batch.given, batch.goal(mark))
@@ -53,8 +53,8 @@ def stages(run: Run, batch: Batch, marks: Iterable[int], tail: int = 1) -> Itera
 
 def completed(
     run: Run, start: Callable[[Sequence[T]], Batch], requests: Sequence[T], size: int, tail: int = 1
-) -> Iterator[tuple[Any, State]]:
-    """Yields each request's ticket and rows as it finishes. Its slot goes to the next that waits.
+) -> Iterator[tuple[Any, DecodeState]]:
+    """Yields each request's label and rows as it finishes. Its slot goes to the next that waits.
 
     `start` readies up to `size` requests at a time. Those of another form wait for the batch to empty.
     """
@@ -62,31 +62,31 @@ def completed(
     waiting: Batch | None = None
     while waiting or groups:
         running, waiting = waiting or start(groups.popleft()), None
-        while running.tickets:
+        while running.labels:
             relieved = waiting.form == running.form if waiting else bool(groups)
-            goal = running.goal(spare=relieved * (len(running.tickets) * 3 // 4))
+            goal = running.goal(spare=relieved * (len(running.labels) * 3 // 4))
             running.state = run(running.state, running.given, goal)
             yield from _finished(running, tail)
-            for slot in sorted(set(range(running.slots)) - running.tickets.keys()) if running.tickets else ():
+            for slot in sorted(set(range(running.slots)) - running.labels.keys()) if running.labels else ():
                 waiting = waiting or (start(groups.popleft()) if groups else None)
                 if not waiting or waiting.form != running.form:
                     break
                 _transfer(waiting, running, slot)
-                waiting = waiting if waiting.tickets else None
+                waiting = waiting if waiting.labels else None
         del running  # before the next cache is allocated
 
 
-def _finished(batch: Batch, tail: int) -> Iterator[tuple[Any, State]]:
+def _finished(batch: Batch, tail: int) -> Iterator[tuple[Any, DecodeState]]:
     state = batch.on_host()
     going_N = unfinished(state, batch.goal().until_N, tail)
     by_slot = jax.tree.map(lambda rows: rows.reshape(batch.slots, -1, *rows.shape[1:]), state)
-    for slot in [slot for slot in batch.tickets if not going_N[slot]]:
-        yield batch.tickets.pop(slot), jax.tree.map(lambda rows, slot=slot: rows[slot], by_slot)
+    for slot in [slot for slot in batch.labels if not going_N[slot]]:
+        yield batch.labels.pop(slot), jax.tree.map(lambda rows, slot=slot: rows[slot], by_slot)
 
 
 def _transfer(source: Batch, target: Batch, slot: int) -> None:
-    taken = min(source.tickets)
-    target.tickets[slot] = source.tickets.pop(taken)
+    taken = min(source.labels)
+    target.labels[slot] = source.labels.pop(taken)
     target.state, target.given = _copy_rows(
         (target.state, target.given), (source.state, source.given), slot, taken, target.slots
     )

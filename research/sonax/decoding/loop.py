@@ -7,16 +7,16 @@ import jax
 import jax.numpy as jnp
 
 
-class State(NamedTuple):
+class DecodeState(NamedTuple):
     """All that decoding carries. Every array is batch-first, those in `cache` too, and each row keeps its own time."""
 
     steps_B: jax.Array
-    tokens_BTK: jax.Array
+    tokens_BTK: jax.Array  # ids, or the numbers of continuous frames
     last_BK: jax.Array
     lengths_B: jax.Array  # each row's limit, until it ends
     ended_B: jax.Array  # by itself, not at its limit
     scores_B: jax.Array
-    notes_B: jax.Array  # a number that the selector keeps for the caller
+    no_speech_B: jax.Array  # its probability, for a model that gives one
     cache: Any
 
 
@@ -29,19 +29,19 @@ class Goal(NamedTuple):
 
 # (the last tokens, cache) to (logits, or whatever the selector reads, cache)
 Step = Callable[[jax.Array, Any], tuple[Any, Any]]
-Select = Callable[[Any, State], State]
+Select = Callable[[Any, DecodeState], DecodeState]
 
 
-def begin(first_BK: jax.Array, limits_B: jax.Array, capacity: int, cache: Any) -> State:
+def begin(first_BK: jax.Array, limits_B: jax.Array, capacity: int, cache: Any) -> DecodeState:
     batch, width = first_BK.shape
-    return State(
+    return DecodeState(
         steps_B=jnp.zeros(batch, jnp.int32),
-        tokens_BTK=jnp.zeros((batch, capacity, width), jnp.int32),
-        last_BK=first_BK.astype(jnp.int32),
+        tokens_BTK=jnp.zeros((batch, capacity, width), first_BK.dtype),
+        last_BK=first_BK,
         lengths_B=limits_B.astype(jnp.int32),
         ended_B=jnp.zeros(batch, bool),
         scores_B=jnp.zeros(batch, jnp.float32),
-        notes_B=jnp.zeros(batch, jnp.float32),
+        no_speech_B=jnp.zeros(batch, jnp.float32),
         cache=cache,
     )
 
@@ -55,10 +55,10 @@ def at_steps(values_BT: jax.Array, steps_B: jax.Array) -> jax.Array:
     return values_BT[jnp.arange(len(steps_B)), jnp.clip(steps_B, 0, values_BT.shape[1] - 1)]
 
 
-def append(state: State, tokens_BK: jax.Array, ends_B: jax.Array) -> State:
+def append(state: DecodeState, tokens_BK: jax.Array, ends_B: jax.Array) -> DecodeState:
     """Records a step. A row ends once; the step at which it does is not part of its length."""
     ends_B &= ~state.ended_B & (state.steps_B <= state.lengths_B)
-    tokens_BK = tokens_BK.astype(jnp.int32)
+    tokens_BK = tokens_BK.astype(state.last_BK.dtype)
     return state._replace(
         steps_B=state.steps_B + 1,
         tokens_BTK=state.tokens_BTK.at[jnp.arange(len(ends_B)), state.steps_B].set(tokens_BK, mode="drop"),
@@ -68,16 +68,16 @@ def append(state: State, tokens_BK: jax.Array, ends_B: jax.Array) -> State:
     )
 
 
-def unfinished(state: State, until_N: Any, tail: int) -> Any:
+def unfinished(state: DecodeState, until_N: Any, tail: int) -> Any:
     """Which requests have a row that has reached neither `until_N` nor `tail` steps past its length."""
     steps_NG, lengths_NG = (values_B.reshape(len(until_N), -1) for values_B in (state.steps_B, state.lengths_B))
     return ((steps_NG < until_N[:, None]) & (steps_NG < lengths_NG + tail)).any(1)
 
 
-def decode(step: Step, select: Select, state: State, goal: Goal, tail: int = 1) -> State:
+def decode(step: Step, select: Select, state: DecodeState, goal: Goal, tail: int = 1) -> DecodeState:
     """Steps every row until the goal is met. Call it again to go on."""
 
-    def advance(state: State) -> State:
+    def advance(state: DecodeState) -> DecodeState:
         output, cache = step(state.last_BK, state.cache)
         return select(output, state._replace(cache=cache))
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+from flax import struct
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -39,19 +40,53 @@ class SamplingConfig:
         return [self.temperature if k < max(self.drawn_codebooks, 1) else fine for k in range(codebooks)]
 
 
-class Draws(NamedTuple):
+class Noise(NamedTuple):
     """What sampling takes from each row."""
 
     uniforms_BTK: jax.Array
     least_B: jax.Array  # frames before which a row may not end
 
 
-class Rules(NamedTuple):
-    """How all rows choose their tokens. These are traced, so changing one compiles nothing."""
+class SamplingParams(struct.PyTreeNode):
+    """How all rows choose their tokens. The arrays are traced, so changing one compiles nothing."""
 
     temperatures_K: jax.Array
     top_p: jax.Array
-    scales_G: jax.Array
+    scales_G: jax.Array  # of guidance, for each condition that it hides
+    top_k: int = struct.field(pytree_node=False)
+    drawn_codebooks: int = struct.field(pytree_node=False)
+
+
+class Sampler:
+    """One step's randomness and settings, for a head.
+
+    Under guidance a sentence has several consecutive rows: itself, then a copy for each condition that is hidden.
+    Every method gives all the rows of a sentence the same result, so a head need not know of them.
+    """
+
+    def __init__(self, params: SamplingParams, uniforms_NK: jax.Array):
+        self._params, self._copies = params, len(params.scales_G) + 1
+        self._uniforms_NK, self.drawn_codebooks = uniforms_NK, params.drawn_codebooks
+        self.temperature = params.temperatures_K[0]
+
+    def draw(self, logits_BKV: jax.Array, columns_K: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """A code for each of these columns, after guidance, temperature, top-k and top-p; and the odds of all."""
+        params, (_, columns, size) = self._params, logits_BKV.shape
+        guided_NV = guide(logits_BKV.reshape(len(logits_BKV), -1), params.scales_G).reshape(-1, size)
+        temperatures_N1 = jnp.tile(params.temperatures_K[columns_K], len(self._uniforms_NK))[:, None]
+        codes_N = sample(
+            guided_NV, self._uniforms_NK[:, columns_K].ravel(), temperatures_N1, params.top_k, params.top_p
+        )
+        odds_NKV = odds(guided_NV, temperatures_N1).reshape(-1, columns, size)
+        return codes_N.reshape(-1, columns).repeat(self._copies, axis=0), odds_NKV.repeat(self._copies, axis=0)
+
+    def guide(self, values_BK: jax.Array) -> jax.Array:
+        """Moves each prediction away from those made without its conditions."""
+        return guide(values_BK, self._params.scales_G).repeat(self._copies, axis=0)
+
+    def normal(self) -> jax.Array:
+        """This step's standard normal number for each row and column."""
+        return jax.scipy.special.ndtri(self._uniforms_NK.clip(1e-7, 1 - 1e-7)).repeat(self._copies, axis=0)
 
 
 def sample(

@@ -5,17 +5,17 @@ from collections.abc import Callable, Sequence
 import jax
 import jax.numpy as jnp
 
-from sonax.decoding.loop import Select, State, append
+from sonax.decoding.loop import DecodeState, Select, append
 from sonax.decoding.sampling import sample
 
 NEVER = -1e30
 # A filter rules tokens out by setting their scores to NEVER.
-Filter = Callable[[jax.Array, State], jax.Array]
+Filter = Callable[[jax.Array, DecodeState], jax.Array]
 _TOP_K = 50
 
 
 def filtered(select: Select, filters: Sequence[Filter]) -> Select:
-    def run(scores_BV: jax.Array, state: State) -> State:
+    def run(scores_BV: jax.Array, state: DecodeState) -> DecodeState:
         for rule in filters:
             scores_BV = rule(scores_BV, state)
         return select(scores_BV, state)
@@ -26,21 +26,21 @@ def filtered(select: Select, filters: Sequence[Filter]) -> Select:
 def forcing(prefix_P: jax.Array) -> Filter:
     """The first steps must give these tokens, at no cost. A negative one leaves its step free."""
 
-    def rule(scores_BV: jax.Array, state: State) -> jax.Array:
+    def rule(scores_BV: jax.Array, state: DecodeState) -> jax.Array:
         token_B1 = jnp.append(prefix_P, -1)[jnp.minimum(state.steps_B, len(prefix_P)), None]
         return jnp.where(token_B1 < 0, scores_BV, jnp.where(jnp.arange(scores_BV.shape[1]) == token_B1, 0, NEVER))
 
     return rule
 
 
-def _finished(state: State) -> jax.Array:
+def _finished(state: DecodeState) -> jax.Array:
     return state.ended_B | (state.steps_B > state.lengths_B)
 
 
 def greedy(end_id: int, heat: tuple[jax.Array, jax.Array] | None = None) -> Select:
     """Takes each step's best token or, given a temperature and a uniform number for each step, samples one."""
 
-    def select(scores_BV: jax.Array, state: State) -> State:
+    def select(scores_BV: jax.Array, state: DecodeState) -> DecodeState:
         if heat is None:
             tokens_B = jax.lax.top_k(scores_BV, 1)[1][:, 0]
         else:
@@ -55,7 +55,7 @@ def greedy(end_id: int, heat: tuple[jax.Array, jax.Array] | None = None) -> Sele
 def beam(end_id: int, width: int) -> Select:
     """Each utterance has `width` consecutive rows. A finished hypothesis keeps its row while it stays good enough."""
 
-    def select(scores_BV: jax.Array, state: State) -> State:
+    def select(scores_BV: jax.Array, state: DecodeState) -> DecodeState:
         rows, size = scores_BV.shape
         scores_BV = jnp.where(_finished(state)[:, None], jnp.where(jnp.arange(size) == end_id, 0, NEVER), scores_BV)
         twin_B = (state.steps_B == 0) & (jnp.arange(rows) % width > 0)
@@ -70,6 +70,6 @@ def beam(end_id: int, width: int) -> Select:
     return select
 
 
-def best_row(hypotheses: State, length_penalty: float) -> int:
+def best_row(hypotheses: DecodeState, length_penalty: float) -> int:
     """Of one utterance's rows, the best by its score over its length to the power of the penalty."""
     return int((hypotheses.scores_B / (hypotheses.lengths_B + 1) ** length_penalty).argmax())

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from sonax.decoding.loop import Select, State, at_steps
+from sonax.decoding.loop import DecodeState, Select, at_steps
 from sonax.decoding.search import NEVER, Filter
 
 _LATEST_FIRST_TIMESTAMP = 50
@@ -26,9 +26,11 @@ class Controls:
 def noting_silence(select: Select, controls: Controls) -> Select:
     """Notes the first step's probability that there is no speech."""
 
-    def run(scores_BV: jax.Array, state: State) -> State:
+    def run(scores_BV: jax.Array, state: DecodeState) -> DecodeState:
         silence_B = jnp.exp(scores_BV[:, controls.no_timestamps - 1])
-        return select(scores_BV, state._replace(notes_B=jnp.where(state.steps_B == 0, silence_B, state.notes_B)))
+        return select(
+            scores_BV, state._replace(no_speech_B=jnp.where(state.steps_B == 0, silence_B, state.no_speech_B))
+        )
 
     return run
 
@@ -36,7 +38,7 @@ def noting_silence(select: Select, controls: Controls) -> Select:
 def suppression(controls: Controls, end_id: int, prefix: int, timestamps: bool) -> Filter:
     """The first step may only name a language; later ones only text, the end and, if asked, timestamps."""
 
-    def rule(scores_BV: jax.Array, state: State) -> jax.Array:
+    def rule(scores_BV: jax.Array, state: DecodeState) -> jax.Array:
         ids_V = np.arange(scores_BV.shape[1])
         text_V = ~np.isin(ids_V, controls.suppressed) & (
             (ids_V <= end_id) | (timestamps & (ids_V > controls.no_timestamps))
@@ -54,7 +56,7 @@ def timestamping(controls: Controls, end_id: int, prefix: int) -> Filter:
     """Timestamps open the text, come in pairs between segments, and never go back."""
     first = controls.no_timestamps + 1
 
-    def rule(scores_BV: jax.Array, state: State) -> jax.Array:
+    def rule(scores_BV: jax.Array, state: DecodeState) -> jax.Array:
         ids_V, written_B1 = jnp.arange(scores_BV.shape[1]), state.steps_B[:, None] - prefix
         stamp_V, tokens_BT = ids_V >= first, state.tokens_BTK[..., 0]
         last_B1 = (written_B1 >= 1) & (state.last_BK >= first)

@@ -1,10 +1,16 @@
 """The options of a transformer stack. They name behaviour, never a model family."""
 
 import dataclasses
-from typing import Literal
+import functools
+from typing import Any, Literal
 
-from sonax.layers.attention import Kernel
-from sonax.layers.basic import Activation, Linear, Norm
+import jax.numpy as jnp
+from flax import nnx
+
+from sonax.layers.activations import Activation
+from sonax.layers.positions import Kernel
+
+layer_norm = functools.partial(nnx.LayerNorm, use_fast_variance=False, dtype=jnp.float32)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -52,14 +58,24 @@ class StackConfig:
     def score_scale(self) -> float:
         return self.per_head**-0.5 if self.scale_scores else 1.0
 
-    def make_norm(self) -> Norm:
-        return Norm(self.width, centre=self.norm == "layer", bias=self.norm_bias, eps=self.norm_eps)
+    def make_norm(self, rngs: nnx.Rngs) -> nnx.RMSNorm | nnx.LayerNorm:
+        if self.norm == "rms" and not self.norm_bias:
+            return nnx.RMSNorm(self.width, epsilon=self.norm_eps, dtype=jnp.float32, rngs=rngs)
+        kind = layer_norm if self.norm == "layer" else _BiasedRmsNorm
+        return kind(self.width, epsilon=self.norm_eps, use_bias=self.norm_bias, rngs=rngs)
 
-    def entry(self, outputs: int) -> Linear:
-        """A projection that reads the residual stream."""
-        return Linear(self.width, outputs, bias=self.bias, std=self.init_std)
+    def input_projection(self, outputs: int, rngs: nnx.Rngs) -> nnx.Linear:
+        """Reads the residual stream."""
+        init = nnx.initializers.normal(self.init_std or self.width**-0.5)
+        return nnx.Linear(self.width, outputs, use_bias=self.bias, kernel_init=init, rngs=rngs)
 
-    def exit(self, inputs: int) -> Linear:
-        """A projection that adds to the residual stream, and starts smaller the deeper the stack is."""
-        std = (self.init_std or inputs**-0.5) * (2 * self.layers) ** -0.5
-        return Linear(inputs, self.width, bias=self.bias, std=std)
+    def output_projection(self, inputs: int, rngs: nnx.Rngs) -> nnx.Linear:
+        """Adds to the residual stream, and starts smaller the deeper the stack is."""
+        init = nnx.initializers.normal((self.init_std or inputs**-0.5) * (2 * self.layers) ** -0.5)
+        return nnx.Linear(inputs, self.width, use_bias=self.bias, kernel_init=init, rngs=rngs)
+
+
+class _BiasedRmsNorm(nnx.LayerNorm):
+    def __call__(self, x: Any, **_: Any) -> Any:
+        x = x.astype(jnp.float32)
+        return x * (jnp.square(x).mean(-1, keepdims=True) + self.epsilon) ** -0.5 * self.scale + self.bias

@@ -1,20 +1,21 @@
 """Where each step of a row stands, and the ways of telling a model so."""
 
-from typing import NamedTuple
+import dataclasses
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from sonax.layers.weights import weight
+Kernel = Literal["xla", "pallas"]
 
 
 class Span(NamedTuple):
     """Which example each step belongs to (0 for padding), and its position within that example."""
 
-    segments_BT: jax.Array
-    positions_BT: jax.Array
+    segments_BT: Any
+    positions_BT: Any
 
     @classmethod
     def of(cls, segments_BT: jax.Array) -> "Span":
@@ -35,9 +36,36 @@ class Span(NamedTuple):
         return cls((positions_BT < lengths_B[:, None]).astype(jnp.int32), positions_BT)
 
     @classmethod
+    def whole(cls, batch: int, steps: int) -> "Span":
+        """One example a row, without padding."""
+        return cls(np.ones((batch, steps), np.int32), np.broadcast_to(np.arange(steps), (batch, steps)))
+
+    @classmethod
     def at(cls, positions_B: jax.Array) -> "Span":
         """A single decoding step."""
         return cls(jnp.ones_like(positions_B)[:, None], positions_B[:, None])
+
+
+@dataclasses.dataclass(frozen=True)
+class Mask:
+    """A query sees the keys of its own example; if causal, only those up to `window` - 1 steps back."""
+
+    queries: Span
+    keys: Span
+    causal: bool = False
+    window: int | None = None
+    filled: jax.Array | None = None  # how many of the keys, a cache's slots, have been written
+    kernel: Kernel = "xla"
+
+    @property
+    def visible_BTS(self) -> jax.Array:
+        visible_BTS = self.queries.segments_BT[:, :, None] == self.keys.segments_BT[:, None, :]
+        if self.causal:
+            back_BTS = self.queries.positions_BT[:, :, None] - self.keys.positions_BT[:, None, :]
+            visible_BTS &= back_BTS >= 0
+            if self.window:
+                visible_BTS &= back_BTS < self.window
+        return visible_BTS
 
 
 def neighbours(x_BTD: jax.Array, segments_BT: jax.Array, size: int) -> list[jax.Array]:
@@ -51,21 +79,20 @@ def neighbours(x_BTD: jax.Array, segments_BT: jax.Array, size: int) -> list[jax.
     ]
 
 
-def rotation(positions_BT: jax.Array, width: int, base: float) -> tuple[jax.Array, jax.Array]:
-    """Cosines and signed sines for `rotate`."""
-    angles = positions_BT[:, None, :, None] * base ** -(np.arange(0, width, 2, dtype=np.float32) / width)
-    cos, sin = jnp.cos(angles), jnp.sin(angles)
-    return jnp.concatenate([cos, cos], -1), jnp.concatenate([-sin, sin], -1)
-
-
-def rotate(x_BHTd: jax.Array, cos: jax.Array, sin: jax.Array) -> jax.Array:
+def rotate(x_BHTd: jax.Array, positions_BT: jax.Array, base: float) -> jax.Array:
     """Half-split rotary embedding."""
-    return (x_BHTd * cos + jnp.roll(x_BHTd, x_BHTd.shape[-1] // 2, axis=-1) * sin).astype(x_BHTd.dtype)
+    width = x_BHTd.shape[-1]
+    angles = positions_BT[:, None, :, None] * jnp.asarray(base ** -(np.arange(0, width, 2, dtype=np.float32) / width))
+    cos, sin = jnp.cos(angles), jnp.sin(angles)
+    turned_BHTd = jnp.roll(x_BHTd, width // 2, axis=-1) * jnp.concatenate([-sin, sin], -1)
+    return (x_BHTd * jnp.concatenate([cos, cos], -1) + turned_BHTd).astype(x_BHTd.dtype)
 
 
 def sinusoids(positions_BT: jax.Array, width: int, *, cosine_first: bool = False) -> jax.Array:
     half = width // 2
-    angles = positions_BT[..., None] * np.exp(np.arange(half, dtype=np.float32) * -np.log(1e4) / (half - 1))
+    angles = positions_BT[..., None] * jnp.asarray(
+        np.exp(np.arange(half, dtype=np.float32) * -np.log(1e4) / (half - 1))
+    )
     halves = [jnp.sin(angles), jnp.cos(angles)]
     return jnp.concatenate(halves[::-1] if cosine_first else halves, axis=-1)
 
@@ -73,12 +100,12 @@ def sinusoids(positions_BT: jax.Array, width: int, *, cosine_first: bool = False
 class RelativeBias(nnx.Module):
     """T5's bidirectional score bias: exact for near steps, logarithmic up to `distance`."""
 
-    def __init__(self, heads: int, buckets: int, distance: int):
+    def __init__(self, heads: int, buckets: int, distance: int, *, rngs: nnx.Rngs):
         self.distance = distance
-        self.table = weight(buckets, heads, std=0.5)
+        self.embedding = nnx.Param(0.5 * rngs.params.normal((buckets, heads)))
 
     def __call__(self, steps: int) -> jax.Array:
-        table = self.table.get_value()
+        table = self.embedding[...]
         side, exact = len(table) // 2, len(table) // 4
         offsets = np.arange(1 - steps, steps)
         far = np.log(np.maximum(abs(offsets), 1) / exact) / np.log(self.distance / exact) * (side - exact)

@@ -1,116 +1,130 @@
 """The one transformer stack. T5, GPT-2, Whisper, Mimi's and the Conformer are its configurations."""
 
-import functools
-
 import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from sonax.layers import cache as kv
-from sonax.layers.attention import View
-from sonax.layers.basic import NO_DROPOUT, Dropout
+from sonax.layers.activations import ACTIVATIONS
+from sonax.layers.attention import CrossAttention, Memory, SelfAttention
+from sonax.layers.cache import Cache, KeysAndValues
 from sonax.layers.config import StackConfig
-from sonax.layers.positions import RelativeBias, Span, rotation
-from sonax.layers.sublayers import ConformerConvolution, CrossAttention, Memory, Mlp, Pass, SelfAttention
-from sonax.layers.weights import weight
+from sonax.layers.convolution import Depthwise
+from sonax.layers.positions import Mask, RelativeBias, Span
 
 
 class Stack(nnx.Module):
-    def __init__(self, config: StackConfig, *, causal: bool = False, cross: bool = False):
-        self.config, self.causal = config, causal
+    def __init__(self, config: StackConfig, *, causal: bool = False, cross: bool = False, rngs: nnx.Rngs):
+        self.config, self.causal, self.cross = config, causal, cross
         tables = {"none": 0, "shared": 1, "per_layer": config.layers}[config.relative_bias]
         sizes = (config.heads, config.relative_buckets, config.relative_distance)
-        self.biases = nnx.List([RelativeBias(*sizes) for _ in range(tables)])
-        self.layers = nnx.List([Block(config, cross) for _ in range(config.layers)])
-        self.norm = config.make_norm() if config.final_norm else None
+        self.biases = nnx.List([RelativeBias(*sizes, rngs=rngs) for _ in range(tables)])
+        self.dropout = nnx.Dropout(config.dropout, rngs=rngs if config.dropout else None)
+        self.layers = nnx.List([Block(config, cross, rngs=rngs) for _ in range(config.layers)])
+        self.norm = config.make_norm(rngs) if config.final_norm else None
 
     def __call__(
         self,
         x_BTD: jax.Array,
-        span: Span | None,
+        span: Span,
         *,
         keys: Span | None = None,
         memory: Memory | None = None,
-        cache: kv.Cache | None = None,
-        drop: Dropout = NO_DROPOUT,
-    ) -> tuple[jax.Array, kv.Cache | None]:
-        """Runs the steps in `span`, after those in `cache`. No span means whole rows, free of padding.
-
-        `keys` gives the steps other segment ids as keys than they have as queries.
-        """
-        config, view, turn = self.config, None, None
-        if span is not None:
-            slots = (keys or span) if cache is None else cache.slots_after(span)
-            filled = None if cache is None else cache.written_B.max() + x_BTD.shape[1]
-            view = View(span, slots, self.causal, config.window, filled, config.kernel)
-            if config.rope_base:
-                turn = rotation(span.positions_BT, config.per_head, config.rope_base)
-        shared = Pass(view, turn, cache.written_B if cache else None, drop)
+        cache: Cache | None = None,
+    ) -> tuple[jax.Array, Cache | None]:
+        """Runs the steps in `span`, after those in `cache`. `keys` gives them other segments as keys."""
+        if self.cross != (memory is not None):
+            raise ValueError("a stack takes a memory if, and only if, it has cross-attention")
+        slots = (keys or span) if cache is None else cache.slots_after(span)
+        filled = None if cache is None else cache.written_B.max() + x_BTD.shape[1]
+        mask = Mask(span, slots, self.causal, self.config.window, filled, self.config.kernel)
         biases: list[jax.Array | None] = [table(x_BTD.shape[1]) for table in self.biases] or [None]
 
-        x_BTD, rings = drop(x_BTD.astype(jnp.float32), config.dropout), []
-        for number, layer in enumerate(self.layers):
-            run = functools.partial(layer, shared=shared, memory=memory, number=number)
-            run = jax.checkpoint(run) if config.remat else run  # type: ignore[assignment]
-            x_BTD, ring = run(x_BTD, biases[number % len(biases)], cache.layers[number] if cache else None)
-            rings.append(ring)
-        if cache is not None:
-            cache = kv.Cache(tuple(rings), slots, cache.written_B + x_BTD.shape[1])
-        return (x_BTD if self.norm is None else self.norm(x_BTD)), cache
+        def run(number: int, layer: Block, x_BTD: jax.Array) -> tuple[jax.Array, KeysAndValues]:
+            cached = cache and (cache.layers[number], cache.written_B)
+            projected = memory.layers[number] if memory and memory.layers else None
+            return layer(x_BTD, mask, biases[number % len(biases)], cached, memory, projected)
 
-    def empty_cache(self, batch: int, slots: int) -> kv.Cache:
+        run_layer = nnx.remat(run, static_argnums=0) if self.config.remat and cache is None else run
+        x_BTD, written = self.dropout(x_BTD.astype(jnp.float32)), []
+        for number, layer in enumerate(self.layers):
+            x_BTD, keys_and_values = run_layer(number, layer, x_BTD)
+            written.append(keys_and_values)
+        x_BTD = x_BTD if self.norm is None else self.norm(x_BTD)
+        return x_BTD, cache and Cache(tuple(written), slots, cache.written_B + x_BTD.shape[1])
+
+    def empty_cache(self, batch: int, slots: int) -> Cache:
         shape = (batch, self.config.heads, slots, self.config.per_head)
-        dtype = self.layers[0].attention.norm.scale.get_value().dtype
+        dtype = jax.tree.leaves(self.layers[0].attention.norm)[0].dtype
         layers = tuple((jnp.zeros(shape, dtype), jnp.zeros(shape, dtype)) for _ in self.layers)
         span = Span(jnp.zeros((batch, slots), jnp.int32), jnp.zeros((batch, slots), jnp.int32))
-        return kv.Cache(layers, span, jnp.zeros(batch, jnp.int32))
+        return Cache(layers, span, jnp.zeros(batch, jnp.int32))
 
-    def remember(self, memory: Memory) -> Memory:
-        """Computes a short memory's keys and values, once for all steps."""
-        crosses = (layer.cross for layer in self.layers if layer.cross)
-        return memory if memory.long else memory._replace(layers=tuple(c.project(memory.states_BSD) for c in crosses))
-
-    def absorb(self, memory: Memory) -> Memory:
-        """Readies a long memory for decoding. The result is no longer batch-first."""
-        crosses = (layer.cross for layer in self.layers if layer.cross)
-        return memory._replace(layers=tuple(cross.projections() for cross in crosses)) if memory.long else memory
+    def precompute(self, memory: Memory) -> Memory:
+        """Adds each layer's keys and values, once for all the steps of decoding."""
+        return memory.replace(layers=tuple(layer.cross.keys_and_values(memory) for layer in self.layers if layer.cross))
 
 
 class Block(nnx.Module):
     """Pre-norm residual block. A Conformer's adds a convolution between two half-step MLPs."""
 
-    def __init__(self, config: StackConfig, cross: bool):
-        self.config = config
+    def __init__(self, config: StackConfig, cross: bool, *, rngs: nnx.Rngs):
         conformer = config.conformer_kernel is not None
-        self.first_mlp = Mlp(config) if conformer else None
-        self.attention = SelfAttention(config)
-        self.cross = CrossAttention(config) if cross else None
-        self.convolution = ConformerConvolution(config) if conformer else None
-        self.mlp = Mlp(config)
-        self.attention_scale = weight(config.width, mean=0.01) if config.layer_scale else None
-        self.mlp_scale = weight(config.width, mean=0.01) if config.layer_scale else None
+        self.first_mlp = Mlp(config, rngs=rngs) if conformer else None
+        self.attention = SelfAttention(config, rngs=rngs)
+        self.attention_scale = nnx.Param(jnp.full(config.width, 0.01, jnp.float32)) if config.layer_scale else 1.0
+        self.cross = CrossAttention(config, rngs=rngs) if cross else None
+        self.convolution = ConformerConvolution(config, rngs=rngs) if conformer else None
+        self.mlp = Mlp(config, rngs=rngs)
+        self.mlp_scale = nnx.Param(jnp.full(config.width, 0.01, jnp.float32)) if config.layer_scale else 1.0
+        self.dropout = nnx.Dropout(config.dropout, rngs=rngs if config.dropout else None)
 
     def __call__(
         self,
         x_BTD: jax.Array,
+        mask: Mask,
         bias_HTS: jax.Array | None,
-        ring: kv.KeysAndValues | None,
-        *,
-        shared: Pass,
+        cached: tuple[KeysAndValues, jax.Array] | None,
         memory: Memory | None,
-        number: int,
-    ) -> tuple[jax.Array, kv.KeysAndValues]:
-        def branch(y_BTD: jax.Array, scale: nnx.Param | None = None) -> jax.Array:
-            return shared.drop(y_BTD if scale is None else y_BTD * scale.get_value(), self.config.dropout)
-
-        span = shared.view.queries if shared.view else None
+        projected: KeysAndValues | None,
+    ) -> tuple[jax.Array, KeysAndValues]:
         share = 1.0 if self.first_mlp is None else 0.5
         if self.first_mlp is not None:
-            x_BTD += share * branch(self.first_mlp(x_BTD))
-        attended_BTD, ring = self.attention(x_BTD, shared, bias_HTS, ring)
-        x_BTD += branch(attended_BTD, self.attention_scale)
-        if self.cross is not None and memory is not None and span is not None:
-            x_BTD += branch(self.cross(x_BTD, span, memory, number))
-        if self.convolution is not None and span is not None:
-            x_BTD += branch(self.convolution(x_BTD, span))
-        return x_BTD + share * branch(self.mlp(x_BTD), self.mlp_scale), ring
+            x_BTD += share * self.dropout(self.first_mlp(x_BTD))
+        attended_BTD, keys_and_values = self.attention(x_BTD, mask, bias_HTS, cached)
+        x_BTD += self.dropout(self.attention_scale * attended_BTD)
+        if self.cross is not None:
+            assert memory is not None
+            x_BTD += self.dropout(self.cross(x_BTD, mask.queries, memory, projected))
+        if self.convolution is not None:
+            x_BTD += self.dropout(self.convolution(x_BTD, mask.queries))
+        return x_BTD + share * self.dropout(self.mlp_scale * self.mlp(x_BTD)), keys_and_values
+
+
+class Mlp(nnx.Module):
+    def __init__(self, config: StackConfig, *, rngs: nnx.Rngs):
+        self.activation = config.activation
+        self.norm = config.make_norm(rngs)
+        self.gate = config.input_projection(config.hidden, rngs) if config.gated else None
+        self.up = config.input_projection(config.hidden, rngs)
+        self.down = config.output_projection(config.hidden, rngs)
+
+    def __call__(self, x_BTD: jax.Array) -> jax.Array:
+        normed_BTD, activate = self.norm(x_BTD), ACTIVATIONS[self.activation]
+        if self.gate is None:
+            return self.down(activate(self.up(normed_BTD)))
+        return self.down(activate(self.gate(normed_BTD)) * self.up(normed_BTD))
+
+
+class ConformerConvolution(nnx.Module):
+    """Uses a per-step norm where the paper has BatchNorm, so a clip never depends on its batch."""
+
+    def __init__(self, config: StackConfig, *, rngs: nnx.Rngs):
+        self.norm = config.make_norm(rngs)
+        self.glu = config.input_projection(2 * config.width, rngs)
+        self.depthwise = Depthwise(config.width, config.conformer_kernel or 1, rngs=rngs)
+        self.inner_norm = config.make_norm(rngs)
+        self.out = config.output_projection(config.width, rngs)
+
+    def __call__(self, x_BTD: jax.Array, span: Span) -> jax.Array:
+        mixed_BTD = self.depthwise(jax.nn.glu(self.glu(self.norm(x_BTD))), span.segments_BT)
+        return self.out(jax.nn.silu(self.inner_norm(mixed_BTD)))

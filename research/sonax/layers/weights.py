@@ -1,93 +1,94 @@
-"""Modules are built as skeletons; their weights live beside them in a flat dict.
+"""A module's arrays as a flat dict by dotted name, which `jax.jit`, Optax, Orbax and safetensors take as it is."""
 
-A skeleton holds shapes only, so building one costs nothing at any size, and no random value can
-survive an import. The same dict feeds `jax.jit`, Optax, Orbax and safetensors.
-"""
-
-import functools
 import zlib
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import jax
-import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 
-from sonax import runtime
+from sonax.errors import InputError
 
 Weights = dict[str, Any]
 M = TypeVar("M", bound=nnx.Module)
 
 
-def weight(*shape: int, std: float = 0.0, mean: float = 0.0) -> nnx.Param:
-    """Declares a float32 parameter that starts at N(mean, std²)."""
-    return nnx.Param(jax.ShapeDtypeStruct(shape, jnp.float32), start=(mean, std))
+class Constant(nnx.Variable):
+    """An array that is stored with a model, but that training never changes."""
 
 
-def _name(path: tuple[Any, ...]) -> str:
+def dotted(path: tuple[Any, ...]) -> str:
     return ".".join(map(str, path))
 
 
-def _slots(skeleton: nnx.Module) -> dict[str, Any]:
-    return {_name(path): slot for path, slot in nnx.to_flat_state(nnx.state(skeleton))}
+def skeleton(build: Callable[..., M], *args: Any, **kwargs: Any) -> M:
+    """`build(*args, rngs=..., **kwargs)` with shapes in place of arrays, which costs no memory at any size."""
+
+    def traced() -> M:
+        rngs = nnx.Rngs(0)
+        rngs.params = _QuickStream(1, tag="params")
+        return build(*args, rngs=rngs, **kwargs)
+
+    return nnx.eval_shape(traced)
 
 
-def shapes(skeleton: nnx.Module) -> dict[str, jax.ShapeDtypeStruct]:
-    return {name: slot.get_value() for name, slot in _slots(skeleton).items()}
+class _QuickStream(nnx.RngStream):
+    """Flax's own stream traces a scatter for every key, which would be most of the time that a skeleton takes."""
+
+    def __call__(self) -> jax.Array:
+        self.count.set_value(self.count[...] + 1)
+        return jax.random.fold_in(self.key[...], self.count[...])
 
 
-def parameter_count(skeleton: nnx.Module) -> int:
-    return sum(slot.size for slot in shapes(skeleton).values())
+def weights_of(module: nnx.Module, which: nnx.filterlib.Filter = ...) -> Weights:
+    """Parameters, statistics and constants, but not the state of random streams."""
+    state = nnx.state(module, nnx.All(which, nnx.Not(nnx.RngState)))
+    return {dotted(path): jax.tree.leaves(slot)[0] for path, slot in nnx.to_flat_state(state)}
 
 
-def assemble(skeleton: M, weights: Mapping[str, Any]) -> M:
-    """Returns a callable copy of `skeleton` that holds `weights`."""
-    graph, state = nnx.split(skeleton)
-    return nnx.merge(graph, nnx.map_state(lambda path, slot: slot.replace(weights[_name(path)]), state))
+def parameter_count(module: nnx.Module) -> int:
+    return sum(value.size for value in weights_of(module).values())
 
 
-def initialise(
-    skeleton: nnx.Module,
-    seed: int,
-    given: Mapping[str, Any] | None = None,
-    shardings: Mapping[str, jax.sharding.Sharding] | None = None,
-) -> Weights:
-    """Draws each weight that is not `given`, directly in its sharding. Values do not depend on the mesh."""
-    weights = {}
-    for name, slot in _slots(skeleton).items():
-        sharding = shardings[name] if shardings else None
-        if given and name in given:
-            weights[name] = jax.device_put(given[name].astype(jnp.float32), sharding)
-        else:
-            draw = _drawer(slot.get_value().shape, sharding)
-            weights[name] = draw(seed, zlib.crc32(name.encode()) >> 1, *slot.start)
-    return weights
-
-
-@functools.cache
-def _drawer(shape: tuple[int, ...], sharding: jax.sharding.Sharding | None) -> Callable[..., jax.Array]:
-    def draw(seed: int, number: int, mean: float, std: float) -> jax.Array:
-        return mean + std * jax.random.normal(jax.random.fold_in(jax.random.key(seed), number), shape)
-
-    return jax.jit(draw, out_shardings=sharding)
-
-
-def compiled(
-    function: Callable[..., Any],
-    skeleton: nnx.Module,
-    weights: Weights,
+def check_fit(
+    shapes: Weights,
+    weights: Mapping[str, Any],
+    problem: str = "the weights do not fit the model",
     *,
-    static: tuple[str, ...] = (),
-    donate: tuple[int, ...] = (),
-) -> Callable[..., Any]:
-    """Jits `function(model, *args)` and binds the model. `donate` numbers `args`; `static` names keywords."""
-    runtime.use_compile_cache()
+    whole: bool = False,
+) -> None:
+    if unused := sorted(weights.keys() - shapes.keys()):
+        raise InputError(f"{problem}: it would drop {len(unused)} arrays: {', '.join(unused[:20])}")
+    if whole and (missing := sorted(shapes.keys() - weights.keys())):
+        raise InputError(f"{problem}: {len(missing)} arrays are missing: {', '.join(missing[:20])}")
+    for name, value in weights.items():
+        if value.shape != shapes[name].shape:
+            raise InputError(f"{problem}: {name} has shape {value.shape}, not {shapes[name].shape}")
 
-    def call(weights: Weights, *args: Any, **kwargs: Any) -> Any:
-        return function(assemble(skeleton, weights), *args, **kwargs)
 
-    # XLA leaves half of an AVX-512 register idle unless it is told otherwise.
-    options = {"xla_cpu_prefer_vector_width": 512} if jax.default_backend() == "cpu" else None
-    donated = [number + 1 for number in donate]
-    jitted = jax.jit(call, static_argnames=static, donate_argnums=donated, compiler_options=options)
-    return functools.partial(jitted, weights)
+def assemble(module: M, weights: Mapping[str, Any], key: jax.Array | None = None) -> M:
+    """A copy of `module`, or of its skeleton, that holds exactly `weights`. Its random streams start from `key`."""
+    check_fit(weights_of(module), weights, whole=True)
+
+    def fill(path: tuple[Any, ...], slot: Any) -> Any:
+        value = weights.get(dotted(path))
+        if isinstance(slot, nnx.RngCount):
+            value = jax.device_put(np.zeros(slot.shape, np.uint32))
+        elif isinstance(slot, nnx.RngKey):
+            number: Any = np.uint32(zlib.crc32(dotted(path).encode()))
+            value = jax.random.wrap_key_data(number.repeat(2)) if key is None else jax.random.fold_in(key, number)
+            value = jax.random.split(value, slot.shape) if slot.shape else value
+        return slot.replace(value) if isinstance(slot, nnx.Variable) else value
+
+    graph, state = nnx.split(module)
+    return nnx.merge(graph, nnx.map_state(fill, state))
+
+
+def swap(module: M, replace: Callable[[str, Any], Any]) -> M:
+    """Puts `replace(name, layer)` in the place of each layer below `module`, where that is not None."""
+    for path, parent in list(nnx.iter_modules(module)):
+        for name, child in list(vars(parent).items()):
+            if isinstance(child, nnx.Module) and (new := replace(dotted((*path, name)), child)) is not None:
+                setattr(parent, name, new)
+    return module

@@ -1,4 +1,4 @@
-"""Mimi's encoder and decoder, each a function from one chunk of a tape and its state to the next."""
+"""Mimi's encoder and decoder. Each takes one chunk of a stream of packed rows, and the state that the last one left."""
 
 import dataclasses
 from typing import NamedTuple
@@ -7,15 +7,13 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from sonax.layers.basic import Linear
 from sonax.layers.cache import Cache
 from sonax.layers.config import StackConfig
-from sonax.layers.edges import Tape
+from sonax.layers.padding import CausalPadding
 from sonax.layers.positions import Span
 from sonax.layers.quantizer import Quantizer
 from sonax.layers.seanet import Seanet, SeanetConfig
 from sonax.layers.transformer import Stack
-from sonax.layers.weights import weight
 
 _STEPS_PER_FRAME = 2  # the transformers run at twice the frame rate
 
@@ -38,102 +36,74 @@ class MimiConfig:
         """The quantizers, which all see the same latent, and how many codebooks each has."""
         return {"semantic": 1} | ({"acoustic": self.codebooks - 1} if self.codebooks > 1 else {})
 
-
-class State(NamedTuple):
-    fast_tails: jax.Array
-    slow_tails: jax.Array
-    cache: Cache
-
-
-class Half(nnx.Module):
-    """What the encoder and the decoder have in common.
-
-    The fast layers, next to the waveform, take a chunk `piece` frames at a time, so that their many steps
-    stay in the processor's cache. The slow ones take all of it, so that their many weights are read once.
-    """
-
-    resampler_tail: int  # the values that resampling carries from one chunk to the next
-
-    def __init__(self, config: MimiConfig, piece: int, *, decoder: bool):
-        self.config, self.piece = config, piece
-        self.seanet = Seanet(config.seanet, decoder=decoder)
-        slow = 2 + config.seanet.residual_layers  # the level next to the transformer
-        self.fast: slice = slice(slow, None) if decoder else slice(-slow)
-        self.slow: slice = slice(slow) if decoder else slice(-slow, None)
-        self.stack = Stack(config.stack, causal=True)
-        widths = (config.codebook_width, config.stack.width)[:: 1 if decoder else -1]
-        self.projections = nnx.List([Linear(*widths) for _ in config.spaces])
-        self.quantizers = nnx.List(
-            [Quantizer(count, config.codebook_size, config.codebook_width) for count in config.spaces.values()]
-        )
-        # Dead frames between two clips: enough for the widest convolution at the lowest rate.
-        reach = (config.seanet.kernel if decoder else config.seanet.last_kernel) - 1
-        self.gap = -(-reach // _STEPS_PER_FRAME)
-
-    def start(self, most_frames: int) -> State:
-        """The state before any chunk, none of which may be longer than `most_frames`."""
-        fast, slow = (self.seanet.context_values(part) for part in (self.fast, self.slow))
-        slots = (self.config.stack.window or 0) + most_frames * _STEPS_PER_FRAME
-        cache = self.stack.empty_cache(1, -(-slots // 16) * 16)
-        return State(jnp.zeros(fast), jnp.zeros(slow + self.resampler_tail), cache)
-
-    def in_pieces(self, x_BTC: jax.Array, frames: Span, tails: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """Runs the fast layers."""
-
-        def run(tails: jax.Array, piece: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-            y_BTC = self.seanet(piece[0][None], tape := Tape(tails, piece[1]), self.fast)
-            return tape.tails, y_BTC[0]
-
-        live_NF = (frames.segments_BT > 0).reshape(-(-frames.segments_BT.size // self.piece), -1)
-        tails, y_NTC = jax.lax.scan(run, tails, (x_BTC.reshape(len(live_NF), -1, x_BTC.shape[-1]), live_NF))
-        return y_NTC.reshape(1, -1, y_NTC.shape[-1]), tails
-
-    def transform(self, x_BTD: jax.Array, frames: Span, cache: Cache) -> tuple[jax.Array, Cache]:
-        segments_BT, positions_BT = (jnp.repeat(part, _STEPS_PER_FRAME, axis=1) for part in frames)
-        positions_BT = positions_BT * _STEPS_PER_FRAME + jnp.arange(x_BTD.shape[1]) % _STEPS_PER_FRAME
-        x_BTD, new_cache = self.stack(x_BTD, Span(segments_BT, positions_BT), cache=cache)
-        return x_BTD, new_cache or cache
+    @property
+    def gap(self) -> int:
+        """The padding frames that keep two clips of a row apart: enough for the widest convolution."""
+        return -(-(max(self.seanet.kernel, self.seanet.last_kernel) - 1) // _STEPS_PER_FRAME)
 
 
-class Encoder(Half):
-    def __init__(self, config: MimiConfig, piece: int):
-        super().__init__(config, piece, decoder=False)
-        self.downsample = Linear(2 * _STEPS_PER_FRAME * config.stack.width, config.stack.width)
-        self.resampler_tail = _STEPS_PER_FRAME * config.stack.width
+class StreamState(NamedTuple):
+    history_BN: jax.Array
+    cache: Cache | None
 
-    def __call__(self, samples_FS: jax.Array, frames: Span, state: State) -> tuple[jax.Array, State]:
-        """Turns (frames, hop) samples into (frames, codebooks) codes."""
-        tape = Tape(state.slow_tails, frames.segments_BT[0] > 0)
-        x_BTC, fast_tails = self.in_pieces(samples_FS.reshape(1, -1, 1), frames, state.fast_tails)
-        x_BTD, cache = self.transform(self.seanet(x_BTC, tape, self.slow), frames, state.cache)
+
+class Encoder(nnx.Module):
+    def __init__(self, config: MimiConfig, *, rngs: nnx.Rngs):
+        self.config, width, size, narrow = config, config.stack.width, config.codebook_size, config.codebook_width
+        self.seanet = Seanet(config.seanet, decoder=False, rngs=rngs)
+        self.stack = Stack(config.stack, causal=True, rngs=rngs)
+        self.downsample = nnx.Linear(2 * _STEPS_PER_FRAME * width, width, use_bias=False, rngs=rngs)
+        self.projections = nnx.List(nnx.Linear(width, narrow, use_bias=False, rngs=rngs) for _ in config.spaces)
+        self.quantizers = nnx.List(Quantizer(count, size, narrow, rngs=rngs) for count in config.spaces.values())
+
+    def __call__(self, samples_BFS: jax.Array, frames: Span, state: StreamState) -> tuple[jax.Array, StreamState]:
+        """Turns (rows, frames, hop) samples into (rows, frames, codebooks) codes."""
+        padding = CausalPadding(state.history_BN, frames.segments_BT > 0)
+        x_BTD = self.seanet(samples_BFS.reshape(len(samples_BFS), -1, 1), padding)
+        x_BTD, cache = self.stack(x_BTD, _steps_of(frames), cache=state.cache)
 
         # A kernel-4, stride-2 convolution. A clip's first step is replicated to its left.
-        pairs_BFD = tape.extend(x_BTD.reshape(1, len(samples_FS), -1), 1, 1)
+        pairs_BFD = padding.extend(x_BTD.reshape(*samples_BFS.shape[:2], -1), 1, 1)
         replicated_BFD = jnp.tile(x_BTD[:, ::_STEPS_PER_FRAME], _STEPS_PER_FRAME)
         before_BFD = jnp.where(frames.positions_BT[..., None] == 0, replicated_BFD, pairs_BFD[:, :-1])
         latent_BFD = self.downsample(jnp.concatenate([before_BFD, pairs_BFD[:, 1:]], axis=-1))
 
         parts = zip(self.projections, self.quantizers, strict=True)
-        codes_BFK = jnp.concatenate([quantizer.encode(project(latent_BFD)) for project, quantizer in parts], -1)
-        return codes_BFK[0], State(fast_tails, tape.tails, cache)
+        codes_BFK = jnp.concatenate([quantise(project(latent_BFD)) for project, quantise in parts], axis=-1)
+        return codes_BFK, StreamState(padding.next_history_BN, cache)
 
 
-class Decoder(Half):
-    def __init__(self, config: MimiConfig, piece: int):
-        super().__init__(config, piece, decoder=True)
-        self.upsample = weight(2, _STEPS_PER_FRAME, config.stack.width, std=1.0)
-        self.resampler_tail = config.stack.width
+class Decoder(nnx.Module):
+    def __init__(self, config: MimiConfig, *, rngs: nnx.Rngs):
+        self.config, width, narrow = config, config.stack.width, config.codebook_width
+        self.projections = nnx.List(nnx.Linear(narrow, width, use_bias=False, rngs=rngs) for _ in config.spaces)
+        self.upsample = nnx.Param(jnp.ones((2, _STEPS_PER_FRAME, width)))
+        self.stack = Stack(config.stack, causal=True, rngs=rngs)
+        self.seanet = Seanet(config.seanet, decoder=True, rngs=rngs)
 
-    def __call__(self, codes_FK: jax.Array, frames: Span, state: State) -> tuple[jax.Array, State]:
-        """Turns (frames, codebooks) codes into (frames, hop) samples."""
-        tape = Tape(state.slow_tails, frames.segments_BT[0] > 0)
-        parts = zip(self.projections, self.quantizers, jnp.split(codes_FK[None], [1], axis=-1), strict=False)
-        latent_BFD = jnp.stack([project(quantizer.decode(codes)) for project, quantizer, codes in parts]).sum(0)
+    def __call__(self, latent_BFE: jax.Array, frames: Span, state: StreamState) -> tuple[jax.Array, StreamState]:
+        """Turns the quantizers' vectors, side by side, into (rows, frames, hop) samples."""
+        padding = CausalPadding(state.history_BN, frames.segments_BT > 0)
+        parts = zip(self.projections, jnp.split(latent_BFE, len(self.projections), axis=-1), strict=True)
+        x_BFD = jnp.stack([project(part) for project, part in parts]).sum(0)
 
         # A depthwise transposed convolution: each frame spreads over its own two steps and the next two.
-        wide_BF1D, (own, later) = tape.extend(latent_BFD, 1, 1)[:, :, None], self.upsample.get_value()
-        x_BTD = (wide_BF1D[:, 1:] * own + wide_BF1D[:, :-1] * later).reshape(1, -1, latent_BFD.shape[-1])
+        wide_BF1D, (own, later) = padding.extend(x_BFD, 1, 1)[:, :, None], self.upsample[...]
+        x_BTD = (wide_BF1D[:, 1:] * own + wide_BF1D[:, :-1] * later).reshape(len(x_BFD), -1, x_BFD.shape[-1])
 
-        x_BTD, cache = self.transform(x_BTD, frames, state.cache)
-        samples_BT1, fast_tails = self.in_pieces(self.seanet(x_BTD, tape, self.slow), frames, state.fast_tails)
-        return samples_BT1.reshape(len(codes_FK), -1), State(fast_tails, tape.tails, cache)
+        x_BTD, cache = self.stack(x_BTD, _steps_of(frames), cache=state.cache)
+        samples_BFS = self.seanet(x_BTD, padding).reshape(*x_BFD.shape[:2], -1)
+        return samples_BFS, StreamState(padding.next_history_BN, cache)
+
+
+def initial_state(half: Encoder | Decoder, *, rows: int, most_frames: int) -> StreamState:
+    """The state before any chunk, none of which may be longer than `most_frames`."""
+    stack = half.config.stack
+    history = half.seanet.history_size() + stack.width * (_STEPS_PER_FRAME if isinstance(half, Encoder) else 1)
+    slots = (stack.window or 0) + most_frames * _STEPS_PER_FRAME
+    return StreamState(jnp.zeros((rows, history)), half.stack.empty_cache(rows, -(-slots // 16) * 16))
+
+
+def _steps_of(frames: Span) -> Span:
+    segments_BT, positions_BT = (jnp.repeat(part, _STEPS_PER_FRAME, axis=1) for part in frames)
+    return Span(segments_BT, positions_BT * _STEPS_PER_FRAME + jnp.arange(segments_BT.shape[1]) % _STEPS_PER_FRAME)

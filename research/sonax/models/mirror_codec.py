@@ -5,7 +5,8 @@ import dataclasses
 import jax
 from flax import nnx
 
-from sonax.layers.edges import Mirror
+from sonax.layers.padding import ReflectPadding
+from sonax.layers.positions import Span
 from sonax.layers.quantizer import Quantizer
 from sonax.layers.seanet import Seanet, SeanetConfig
 from sonax.models.vocos import Vocos, VocosConfig
@@ -22,31 +23,21 @@ class MirrorCodecConfig:
 
 
 class MirrorCodec(nnx.Module):
-    """Encoding is `downsample`, then `quantise`. Decoding is `vocode`, or else `dequantise`, then `upsample`.
+    """Rows are padded on the right, and each equals that clip alone."""
 
-    They are apart because the resampling stages are local, and the others need a whole clip.
-    """
+    def __init__(self, config: MirrorCodecConfig, *, rngs: nnx.Rngs):
+        self.config = config
+        self.encoder = Seanet(config.seanet, decoder=False, rngs=rngs)
+        self.quantizer = Quantizer(config.codebooks, config.codebook_size, config.seanet.width, rngs=rngs)
+        self.decoder = (
+            Vocos(config.vocos, rngs=rngs) if config.vocos else Seanet(config.seanet, decoder=True, rngs=rngs)
+        )
 
-    def __init__(self, config: MirrorCodecConfig):
-        self.causal = config.causal
-        self.encoder = Seanet(config.seanet, decoder=False)
-        self.quantizer = Quantizer(config.codebooks, config.codebook_size, config.seanet.width)
-        self.decoder = Vocos(config.vocos) if config.vocos else Seanet(config.seanet, decoder=True)
+    def encode(self, samples_BS1: jax.Array, lengths_B: jax.Array) -> jax.Array:
+        return self.quantizer(self.encoder(samples_BS1, ReflectPadding(lengths_B, self.config.causal)))
 
-    def downsample(self, samples_BS: jax.Array, lengths_B: jax.Array) -> jax.Array:
-        return self.encoder(samples_BS[..., None], Mirror(lengths_B, self.causal), self.encoder.resampling)
-
-    def quantise(self, x_BTC: jax.Array, frames_B: jax.Array) -> jax.Array:
-        return self.quantizer.encode(self.encoder(x_BTC, Mirror(frames_B, self.causal), self.encoder.framewise))
-
-    def dequantise(self, codes_BTK: jax.Array, frames_B: jax.Array) -> jax.Array:
-        assert isinstance(self.decoder, Seanet)
-        return self.decoder(self.quantizer.decode(codes_BTK), Mirror(frames_B, self.causal), self.decoder.framewise)
-
-    def upsample(self, x_BTC: jax.Array, frames_B: jax.Array) -> jax.Array:
-        assert isinstance(self.decoder, Seanet)
-        return self.decoder(x_BTC, Mirror(frames_B, self.causal), self.decoder.resampling)[..., 0]
-
-    def vocode(self, codes_BTK: jax.Array, segments_BT: jax.Array) -> jax.Array:
-        assert isinstance(self.decoder, Vocos)
-        return self.decoder(self.quantizer.decode(codes_BTK), segments_BT)
+    def decode(self, latent_BTE: jax.Array, frames_B: jax.Array) -> jax.Array:
+        """Gives (rows, frames, hop) samples."""
+        if isinstance(self.decoder, Vocos):
+            return self.decoder(latent_BTE, Span.padded(frames_B, latent_BTE.shape[1]).segments_BT)
+        return self.decoder(latent_BTE, ReflectPadding(frames_B, self.config.causal)).reshape(*latent_BTE.shape[:2], -1)

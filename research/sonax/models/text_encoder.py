@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from sonax.layers.basic import NO_DROPOUT, Dropout, Embedding, Linear, gelu
+from sonax.layers.activations import gelu
 from sonax.layers.config import StackConfig
 from sonax.layers.positions import Span, neighbours
 from sonax.layers.transformer import Stack
@@ -31,26 +31,28 @@ class EncoderConfig:
 
 
 class TextEncoder(nnx.Module):
-    def __init__(self, config: EncoderConfig, vocabulary: int):
+    def __init__(self, config: EncoderConfig, vocabulary: int, *, rngs: nnx.Rngs | None = None):
         assert config.stack is not None
-        self.width, self.kernel, self.dropout = config.stack.width, config.kernel, config.stack.dropout
-        self.embed = Embedding(config.vocabulary or vocabulary, self.width)
-        self.norms = nnx.List([config.stack.make_norm() for _ in range(config.convolutions)])
-        self.convolutions = nnx.List([Linear(config.kernel * self.width, self.width, bias=True) for _ in self.norms])
-        self.stack = Stack(config.stack)
+        self.width, self.kernel, rngs = config.stack.width, config.kernel, nnx.Rngs(0) if rngs is None else rngs
+        init = nnx.initializers.normal(1)
+        self.embed = nnx.Embed(config.vocabulary or vocabulary, self.width, embedding_init=init, rngs=rngs)
+        self.norms = nnx.List([config.stack.make_norm(rngs) for _ in range(config.convolutions)])
+        self.convolutions = nnx.List([nnx.Linear(self.kernel * self.width, self.width, rngs=rngs) for _ in self.norms])
+        self.dropout = nnx.Dropout(config.stack.dropout, rngs=rngs)
+        self.stack = Stack(config.stack, rngs=rngs)
 
-    def __call__(self, ids_BS: jax.Array, segments_BS: jax.Array, drop: Dropout = NO_DROPOUT) -> jax.Array:
-        x_BSD = self.embed(ids_BS)
+    def __call__(self, ids_BS: jax.Array, segments_BS: jax.Array, weights_BS: jax.Array | None = None) -> jax.Array:
+        """With prompt weights, each state z becomes e + w(z - e), where e is the empty prompt's state there."""
+        x_BSD = self.embed(ids_BS).astype(jnp.float32)
         for norm, convolve in zip(self.norms, self.convolutions, strict=True):
             taps = neighbours(norm(x_BSD), segments_BS, self.kernel)
-            x_BSD += drop(gelu(convolve(jnp.concatenate(taps, axis=-1))), self.dropout)
-        return self.stack(x_BSD, Span.of(segments_BS), drop=drop)[0]
-
-    def weighted(self, states_BSD: jax.Array, weights_BS: jax.Array) -> jax.Array:
-        """Applies prompt weights: each state z becomes e + w(z - e), where e is the empty prompt's there."""
-        steps = states_BSD.shape[1]
-        ids_1S = jnp.zeros((1, steps), jnp.int32).at[0, 0].set(_END_ID)
-        everything, first = Span.padded(jnp.array([steps]), steps), Span.padded(jnp.array([1]), steps)
-        empty_1SD, _ = self.stack(self.embed(ids_1S), everything, keys=first)
-        weights_BS1 = weights_BS[..., None]
+            x_BSD += self.dropout(gelu(convolve(jnp.concatenate(taps, axis=-1))))
+        states_BSD, _ = self.stack(x_BSD, Span.of(segments_BS))
+        if weights_BS is None:
+            return states_BSD
+        empty_1SD, weights_BS1 = self._empty_prompt(ids_BS.shape[1]), weights_BS[..., None]
         return jnp.where(weights_BS1 == 1, states_BSD, empty_1SD + weights_BS1 * (states_BSD - empty_1SD))
+
+    def _empty_prompt(self, steps: int) -> jax.Array:
+        ids_1S = jnp.zeros((1, steps), jnp.int32).at[0, 0].set(_END_ID)
+        return self.stack(self.embed(ids_1S), Span.whole(1, steps), keys=Span.padded(jnp.array([1]), steps))[0]

@@ -8,13 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from sonax.layers.attention import View, attend
-from sonax.layers.basic import Linear, Norm, gelu
-from sonax.layers.convolution import Conv, Depthwise, WinogradConv
-from sonax.layers.positions import Span
-from sonax.layers.weights import weight
+from sonax.layers.activations import gelu
+from sonax.layers.config import layer_norm
+from sonax.layers.convolution import Conv, Depthwise
+from sonax.layers.positions import Mask, Span
+from sonax.tuning.attention import attend
 
-GAP = 3  # the dead frames that keep two clips of a row apart
+GAP = 3  # the padding frames that keep two clips of a row apart
 _OVERLAP = 4  # hops in one Fourier frame
 _GROUPS = 32
 _EPS = 1e-6
@@ -33,15 +33,15 @@ class VocosConfig:
 class Vocos(nnx.Module):
     """Gives (batch, frames, hop) samples. No layer crosses segments, so a clip in a row equals that clip alone."""
 
-    def __init__(self, config: VocosConfig):
+    def __init__(self, config: VocosConfig, *, rngs: nnx.Rngs):
         width = config.width
-        self.embed = Conv(config.inputs, width, 7)
-        self.context = nnx.List([Resnet(width), Resnet(width), Attention(width), Resnet(width), Resnet(width)])
+        self.embed = Conv(config.inputs, width, 7, rngs=rngs)
+        self.context = nnx.List(kind(width, rngs=rngs) for kind in (Resnet, Resnet, Attention, Resnet, Resnet))
         self.context_norm = GroupNorm(width)
-        self.norm = Norm(width, eps=_EPS)
-        self.blocks = nnx.List([ConvNext(width, config.hidden) for _ in range(config.layers)])
-        self.final_norm = Norm(width, eps=_EPS)
-        self.spectrum = Linear(width, _OVERLAP * config.hop + 2, bias=True)
+        self.norm = layer_norm(width, epsilon=_EPS, rngs=rngs)
+        self.blocks = nnx.List([ConvNext(width, config.hidden, rngs=rngs) for _ in range(config.layers)])
+        self.final_norm = layer_norm(width, epsilon=_EPS, rngs=rngs)
+        self.spectrum = nnx.Linear(width, _OVERLAP * config.hop + 2, rngs=rngs)
 
     def __call__(self, latent_BTD: jax.Array, segments_BT: jax.Array) -> jax.Array:
         real_BT = segments_BT > 0
@@ -74,7 +74,7 @@ def _inverse_stft(log_magnitudes_BTF: jax.Array, phases_BTF: jax.Array, real_BT:
 
 class GroupNorm(nnx.Module):
     def __init__(self, width: int):
-        self.scale, self.bias = weight(width, mean=1.0), weight(width)
+        self.scale, self.bias = nnx.Param(jnp.ones(width)), nnx.Param(jnp.zeros(width))
 
     def __call__(self, x_BTD: jax.Array, segments_BT: jax.Array) -> jax.Array:
         batch, steps, width = x_BTD.shape
@@ -89,41 +89,41 @@ class GroupNorm(nnx.Module):
             return (sums_BTG / counts_BT1).repeat(width // _GROUPS, axis=-1)
 
         x_BTD -= group_mean(x_BTD)
-        return x_BTD * jax.lax.rsqrt(group_mean(x_BTD**2) + _EPS) * self.scale.get_value() + self.bias.get_value()
+        return x_BTD * jax.lax.rsqrt(group_mean(x_BTD**2) + _EPS) * self.scale[...] + self.bias[...]
 
 
 class Resnet(nnx.Module):
-    def __init__(self, width: int):
+    def __init__(self, width: int, *, rngs: nnx.Rngs):
         self.norms = nnx.List([GroupNorm(width), GroupNorm(width)])
-        self.convs = nnx.List([WinogradConv(width, width), WinogradConv(width, width)])
+        self.convs = nnx.List(Conv(width, width, 3, rngs=rngs) for _ in self.norms)
 
     def __call__(self, x_BTD: jax.Array, segments_BT: jax.Array) -> jax.Array:
         for norm, conv in zip(self.norms, self.convs, strict=True):
-            x_BTD = conv(jax.nn.silu(norm(x_BTD, segments_BT)), segments_BT > 0)
+            x_BTD = conv.centred(jax.nn.silu(norm(x_BTD, segments_BT)), segments_BT > 0)
         return x_BTD
 
 
 class Attention(nnx.Module):
     """One head, as wide as the model."""
 
-    def __init__(self, width: int):
+    def __init__(self, width: int, *, rngs: nnx.Rngs):
         self.norm = GroupNorm(width)
-        self.qkv = Linear(width, 3 * width, bias=True)
-        self.out = Linear(width, width, bias=True)
+        self.qkv = nnx.Linear(width, 3 * width, rngs=rngs)
+        self.out = nnx.Linear(width, width, rngs=rngs)
 
     def __call__(self, x_BTD: jax.Array, segments_BT: jax.Array) -> jax.Array:
         q, k, v = jnp.split(self.qkv(self.norm(x_BTD, segments_BT))[:, None], 3, axis=-1)
         span = Span(segments_BT, segments_BT)
-        return self.out(attend(q * q.shape[-1] ** -0.5, k, v, View(span, span))[:, 0])
+        return self.out(attend(q * q.shape[-1] ** -0.5, k, v, Mask(span, span))[:, 0])
 
 
 class ConvNext(nnx.Module):
-    def __init__(self, width: int, hidden: int):
-        self.depthwise = Depthwise(width, 7, bias=True)
-        self.norm = Norm(width, eps=_EPS)
-        self.up = Linear(width, hidden, bias=True)
-        self.down = Linear(hidden, width, bias=True)
-        self.gain = weight(width, mean=1.0)
+    def __init__(self, width: int, hidden: int, *, rngs: nnx.Rngs):
+        self.depthwise = Depthwise(width, 7, use_bias=True, rngs=rngs)
+        self.norm = layer_norm(width, epsilon=_EPS, rngs=rngs)
+        self.up = nnx.Linear(width, hidden, rngs=rngs)
+        self.down = nnx.Linear(hidden, width, rngs=rngs)
+        self.gain = nnx.Param(jnp.ones(width))
 
     def __call__(self, x_BTD: jax.Array, segments_BT: jax.Array) -> jax.Array:
-        return self.gain.get_value() * self.down(gelu(self.up(self.norm(self.depthwise(x_BTD, segments_BT)))))
+        return self.gain[...] * self.down(gelu(self.up(self.norm(self.depthwise(x_BTD, segments_BT)))))

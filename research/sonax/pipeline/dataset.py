@@ -24,6 +24,25 @@ _PREFETCH = 2
 _ENDLESS = 2**62
 
 
+class Batches:
+    """A plan, and the `gather` that fills its batches. Unless it is `endless`, it makes one pass."""
+
+    def __init__(self, plan: Plan, gather: Gather, *, endless: bool, transform: Transform | None = None):
+        self.plan, self.gather, self._transform = plan, gather, transform
+        self._stop = None if endless else plan.steps_per_epoch
+
+    def dataset(self, *, stop: int | None = None, **where: int) -> tf.data.Dataset:
+        """The batches from step `start` up to `stop`, with the rows of `host` among `hosts`."""
+        return dataset(self.plan, self.gather, stop=self._end(stop), transform=self._transform, **where)
+
+    def numpy(self, *, stop: int | None = None, **where: int) -> Iterator[Arrays]:
+        """`dataset` as NumPy arrays."""
+        return batches(self.plan, self.gather, stop=self._end(stop), transform=self._transform, **where)
+
+    def _end(self, stop: int | None) -> int | None:
+        return self._stop if stop is None else stop
+
+
 def dataset(
     plan: Plan,
     gather: Gather,

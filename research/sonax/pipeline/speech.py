@@ -1,10 +1,8 @@
 """Speech-to-text batches from a prepared folder."""
 
-from __future__ import annotations
-
 import functools
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,18 +13,15 @@ from sonax.corpus.store import Prepared
 from sonax.errors import InputError
 from sonax.pipeline import layouts, plan
 from sonax.pipeline.batching import BatchingConfig
-from sonax.pipeline.dataset import Arrays, batches, dataset
+from sonax.pipeline.dataset import Arrays, Batches
 from sonax.pipeline.inputs import StoredFeatures, open_inputs
 from sonax.tensorflow import tensorflow
 from sonax.text import Tokenizer
 
-if TYPE_CHECKING:
-    import tensorflow as tf
-
 _MASK_STREAM = 1  # keeps the seeds of masks apart from those of the plan
 
 
-class SpeechPipeline:
+class SpeechPipeline(Batches):
     """Filters `examples`, plans their batches, and reads, normalises and augments them in tf.data.
 
     A batch in the "sonax" layout holds `features` (B, T, F), `frames` (B), `tokens` (B, U),
@@ -76,20 +71,8 @@ class SpeechPipeline:
         counts_N = prepared.lengths["tokens"] if tokens is None else np.array([len(ids) for ids in tokens])
         self.kept, self.dropped = self._filter(np.asarray(examples, np.int64), counts_N)
         self._tags = self._language_tags(tokenizer) if batching.language_tags else {}
-        self.plan = self._plan(counts_N + batching.language_tags, row_multiple)
-
-    def dataset(self, *, start: int = 0, stop: int | None = None, host: int = 0, hosts: int = 1) -> tf.data.Dataset:
-        """This host's rows of the batches from step `start` up to `stop`."""
-        return self._stream(dataset, stop, start=start, host=host, hosts=hosts)
-
-    def numpy(self, *, start: int = 0, stop: int | None = None, host: int = 0, hosts: int = 1) -> Iterator[Arrays]:
-        """`dataset` as NumPy arrays."""
-        return self._stream(batches, stop, start=start, host=host, hosts=hosts)
-
-    def _stream(self, make: Any, stop: int | None, **where: int) -> Any:
-        if stop is None and not self._train:
-            stop = self.plan.steps_per_epoch
-        return make(self.plan, self._gather, stop=stop, transform=self._transform, **where)
+        planned = self._plan(counts_N + batching.language_tags, row_multiple)
+        super().__init__(planned, self._gather, endless=train, transform=self._to_features)
 
     def _filter(self, examples: np.ndarray, counts_N: np.ndarray) -> tuple[np.ndarray, dict[str, int]]:
         """The examples that pass, by ascending duration; and the rest, counted under their first failure."""
@@ -191,7 +174,7 @@ class SpeechPipeline:
                     batch["hidden_bins"][row, 0, band] = True
         return batch
 
-    def _transform(self, batch: dict[str, Any]) -> dict[str, Any]:
+    def _to_features(self, batch: dict[str, Any]) -> dict[str, Any]:
         tf = tensorflow()
         xp = tf.experimental.numpy
         stored, mask_BT1 = batch.pop("stored"), batch.pop("mask")

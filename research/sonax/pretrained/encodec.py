@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sonax.layers.seanet import Seanet
-from sonax.layers.weights import Weights
+from sonax.layers.weights import assemble
 from sonax.models.mirror_codec import MirrorCodec, MirrorCodecConfig
 from sonax.pretrained import names as maps
 from sonax.pretrained.loader import Source, import_weights, require
@@ -25,12 +25,10 @@ def translate(raw: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> Mirr
     )
 
 
-def load(skeleton: MirrorCodec, tensors: Mapping[str, np.ndarray]) -> Weights:
+def load(skeleton: MirrorCodec, tensors: Mapping[str, np.ndarray]) -> MirrorCodec:
     assert isinstance(skeleton.decoder, Seanet)
-    books = tuple(
-        f"quantizer.layers.{k}.codebook.embed" for k in range(skeleton.quantizer.vectors.get_value().shape[0])
-    )
+    books = tuple(f"quantizer.layers.{k}.codebook.embed" for k in range(skeleton.config.codebooks))
     names = {"quantizer.vectors": Source(books, lambda *parts: np.stack(parts))}
     names |= maps.seanet("encoder", "encoder", skeleton.encoder, tensors)
     names |= maps.seanet("decoder", "decoder", skeleton.decoder, tensors)
-    return import_weights(skeleton, names, tensors, unused=r"^quantizer\.")
+    return assemble(skeleton, import_weights(skeleton, names, tensors, unused=r"^quantizer\."))

@@ -15,7 +15,7 @@ from sonax import files, resources
 from sonax.checkpoints.tensors import weight_files
 from sonax.errors import InputError
 from sonax.files import PathLike
-from sonax.layers.weights import Weights, shapes
+from sonax.layers.weights import Weights, weights_of
 
 
 class Source(NamedTuple):
@@ -55,22 +55,26 @@ def require(config: Mapping[str, Any], **supported: Any) -> None:
             raise InputError(f"{config.get('model_type')} with {key}={config[key]!r} is not supported")
 
 
+def converted(source: Source, tensors: Mapping[str, np.ndarray]) -> np.ndarray:
+    if missing := [name for name in source.names if name not in tensors]:
+        raise InputError(f"the checkpoint lacks {', '.join(missing[:3])}")
+    return source.convert(*(np.asarray(tensors[name], np.float32) for name in source.names))
+
+
 def import_weights(
     skeleton: nnx.Module, names: Names, tensors: Mapping[str, np.ndarray], *, unused: str = "$^"
 ) -> Weights:
     """Fills every weight of `skeleton`. Each of their tensors must be used, or match `unused`."""
-    slots = shapes(skeleton)
+    slots = weights_of(skeleton)
     needed = {theirs for ours in slots for theirs in names[ours].names}
-    if missing := sorted(name for name in needed if name not in tensors):
-        raise InputError(f"the checkpoint lacks {len(missing)} tensors, such as {missing[:3]}")
     if extra := sorted(name for name in tensors if name not in needed and not re.search(unused, name)):
         raise InputError(f"the checkpoint has {len(extra)} unknown tensors, such as {extra[:3]}")
 
     def fill(ours: str) -> jax.Array:
-        theirs, convert = names[ours]
-        value = convert(*(np.asarray(tensors[name], np.float32) for name in theirs))
-        if value.shape != slots[ours].shape:
-            raise InputError(f"{theirs[0]}: got shape {value.shape}, but the config needs {slots[ours].shape}")
+        if (value := converted(names[ours], tensors)).shape != slots[ours].shape:
+            raise InputError(
+                f"{names[ours].names[0]}: got shape {value.shape}, but the config needs {slots[ours].shape}"
+            )
         return jax.device_put(value)
 
     with ThreadPoolExecutor(4) as pool:

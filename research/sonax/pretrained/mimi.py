@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from sonax.layers.config import StackConfig
-from sonax.layers.weights import Weights
-from sonax.models.mimi import Decoder, Half, MimiConfig
+from sonax.layers.weights import assemble
+from sonax.models.mimi import Decoder, Encoder, MimiConfig
 from sonax.pretrained import names as maps
-from sonax.pretrained.loader import Names, Source, import_weights, require
+from sonax.pretrained.loader import Names, Source, converted, import_weights, require
 from sonax.pretrained.seanet import seanet_config
 
 
@@ -43,7 +43,11 @@ def translate(raw: Mapping[str, Any], codebooks: int) -> MimiConfig:
     )
 
 
-def codebooks(config: MimiConfig) -> list[Source]:
+def vectors(config: MimiConfig, tensors: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+    return [converted(source, tensors) for source in _codebooks(config)]
+
+
+def _codebooks(config: MimiConfig) -> list[Source]:
     """One source for each quantizer's (codebooks, size, width) vectors."""
 
     def means(*parts: np.ndarray) -> np.ndarray:
@@ -62,16 +66,16 @@ def codebooks(config: MimiConfig) -> list[Source]:
     ]
 
 
-def load(half: Half, tensors: Mapping[str, np.ndarray]) -> Weights:
+def load(half: Encoder | Decoder, tensors: Mapping[str, np.ndarray]) -> Encoder | Decoder:
     config, decoding = half.config, isinstance(half, Decoder)
     side = "decoder" if decoding else "encoder"
     names: Names = maps.seanet("seanet", side, half.seanet, tensors) | {
         "downsample.kernel": Source(("downsample.conv.weight",), lambda w: w.T.reshape(-1, len(w))),
         "upsample": Source(("upsample.conv.weight",), lambda w: w.T.reshape(2, 2, -1)),
     }
-    for number, (space, vectors) in enumerate(zip(config.spaces, codebooks(config), strict=True)):
+    for number, (space, source) in enumerate(zip(config.spaces, _codebooks(config), strict=True)):
         projection = f"quantizer.{space}_residual_vector_quantizer.{'output' if decoding else 'input'}_proj"
-        names |= maps.linear(f"projections.{number}", projection) | {f"quantizers.{number}.vectors": vectors}
+        names |= maps.linear(f"projections.{number}", projection) | {f"quantizers.{number}.vectors": source}
     for number in range(config.stack.layers):
         here, there = f"stack.layers.{number}", f"{side}_transformer.layers.{number}"
         names |= (
@@ -85,4 +89,4 @@ def load(half: Half, tensors: Mapping[str, np.ndarray]) -> Weights:
         names[f"{here}.attention_scale"] = Source((f"{there}.self_attn_layer_scale.scale",))
         names[f"{here}.mlp_scale"] = Source((f"{there}.mlp_layer_scale.scale",))
     other_half = "encoder|downsample" if decoding else "decoder|upsample"
-    return import_weights(half, names, tensors, unused=f"^({other_half}|quantizer)")
+    return assemble(half, import_weights(half, names, tensors, unused=f"^({other_half}|quantizer)"))

@@ -40,14 +40,14 @@ def translate(raw: Mapping[str, Any]) -> CodecLmConfig:
 
 
 def load(skeleton: CodecLm, tensors: Mapping[str, np.ndarray]) -> Weights:
-    streams = range(len(skeleton.delays))
+    streams = range(len(skeleton.head.delays))
     tables = tuple(f"decoder.model.decoder.embed_tokens.{k}.weight" for k in streams)
     heads = tuple(f"decoder.lm_heads.{k}.weight" for k in streams)
     names = (
         t5.name_map(skeleton.config.text, tensors, "text.", "text_encoder.")
         | maps.linear("text_bridge", "enc_to_dec_proj")
         | maps.fairseq_stack("decoder", "decoder.model.decoder", skeleton.config.decoder)
-        | {"head.embed.table": Source(tables, lambda *parts: np.concatenate(parts))}
+        | {"head.embed.embedding": Source(tables, lambda *parts: np.concatenate(parts))}
         | {"head.logits.kernel": Source(heads, lambda *parts: np.concatenate(parts).T)}
     )
     unused = r"^audio_encoder\.|embed_positions\.weights$|^text_encoder\.encoder\.embed_tokens\."

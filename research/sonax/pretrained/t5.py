@@ -9,9 +9,9 @@ import numpy as np
 
 from sonax.checkpoints.tensors import Tensors
 from sonax.errors import InputError
-from sonax.layers.basic import Activation
+from sonax.layers.activations import Activation
 from sonax.layers.config import StackConfig
-from sonax.layers.weights import Weights
+from sonax.layers.weights import Weights, skeleton
 from sonax.models.text_encoder import EncoderConfig, TextEncoder
 from sonax.pretrained import names as maps
 from sonax.pretrained.loader import Names, Source, import_weights, locate, read_json
@@ -57,14 +57,14 @@ def resolve(config: EncoderConfig) -> EncoderConfig:
 def name_map(config: EncoderConfig, tensors: Mapping[str, np.ndarray], ours: str = "", theirs: str = "") -> Names:
     assert config.stack is not None
     table = f"{theirs}shared.weight" if f"{theirs}shared.weight" in tensors else f"{theirs}encoder.embed_tokens.weight"
-    names = {f"{ours}embed.table": Source((table,))}
+    names = {f"{ours}embed.embedding": Source((table,))}
     names |= maps.norm(f"{ours}stack.norm", f"{theirs}encoder.final_layer_norm")
     for number in range(config.stack.layers):
         here = f"{ours}stack.layers.{number}"
         attention, mlp = (f"{theirs}encoder.block.{number}.layer.{part}" for part in (0, 1))
         bias = f"{attention}.SelfAttention.relative_attention_bias.weight"
         names |= (
-            {f"{ours}stack.biases.{number}.table": Source((bias,))}
+            {f"{ours}stack.biases.{number}.embedding": Source((bias,))}
             | maps.norm(f"{here}.attention.norm", f"{attention}.layer_norm")
             | maps.fused(f"{here}.attention.qkv", [f"{attention}.SelfAttention.{p}" for p in "qkv"], config.stack.heads)
             | maps.linear(f"{here}.attention.out", f"{attention}.SelfAttention.o")
@@ -79,4 +79,4 @@ def name_map(config: EncoderConfig, tensors: Mapping[str, np.ndarray], ours: str
 def load(config: EncoderConfig) -> Weights:
     config, tensors = resolve(config), Tensors(locate(config.pretrained))
     unused = r"^(decoder\.|lm_head\.|encoder\.embed_tokens\.|spiece_model)"
-    return import_weights(TextEncoder(config, 0), name_map(config, tensors), tensors, unused=unused)
+    return import_weights(skeleton(TextEncoder, config, 0), name_map(config, tensors), tensors, unused=unused)

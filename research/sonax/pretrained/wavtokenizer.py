@@ -9,8 +9,7 @@ import numpy as np
 import yaml
 
 from sonax.errors import InputError
-from sonax.layers.convolution import WinogradConv
-from sonax.layers.weights import Weights
+from sonax.layers.weights import assemble
 from sonax.models.mirror_codec import MirrorCodec, MirrorCodecConfig
 from sonax.models.vocos import Attention, Vocos, VocosConfig
 from sonax.pretrained import names as maps
@@ -79,7 +78,7 @@ def translate(raw: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> Mirr
     )
 
 
-def load(skeleton: MirrorCodec, stored: Mapping[str, np.ndarray]) -> Weights:
+def load(skeleton: MirrorCodec, stored: Mapping[str, np.ndarray]) -> MirrorCodec:
     assert isinstance(skeleton.decoder, Vocos)
     tensors = {_renamed(name): stored[name] for name in stored}
     names = (
@@ -98,7 +97,7 @@ def load(skeleton: MirrorCodec, stored: Mapping[str, np.ndarray]) -> Weights:
             names |= maps.fused(f"{here}.qkv", [f"{there}.{part}" for part in "qkv"], heads=1)
         for i in () if isinstance(layer, Attention) else (0, 1):
             names |= maps.norm(f"{here}.norms.{i}", f"{there}.norm{i + 1}")
-            names |= _winograd(f"{here}.convs.{i}", f"{there}.conv{i + 1}")
+            names |= maps.conv(f"{here}.convs.{i}", f"{there}.conv{i + 1}")
     for number in range(len(skeleton.decoder.blocks)):
         here, there = f"decoder.blocks.{number}", f"backbone.convnext.{number}"
         names |= (
@@ -108,18 +107,13 @@ def load(skeleton: MirrorCodec, stored: Mapping[str, np.ndarray]) -> Weights:
             | maps.linear(f"{here}.up", f"{there}.pwconv1")
             | maps.linear(f"{here}.down", f"{there}.pwconv2")
         )
-    return import_weights(skeleton, names, tensors, unused=_NOT_FOR_INFERENCE)
+    return assemble(skeleton, import_weights(skeleton, names, tensors, unused=_NOT_FOR_INFERENCE))
 
 
 def _renamed(name: str) -> str:
     for original, renamed in _RENAMES.items():
         name = name.replace(original, renamed)
     return name
-
-
-def _winograd(ours: str, theirs: str) -> Names:
-    kernel = Source((f"{theirs}.weight",), lambda weight: WinogradConv.transformed(weight.T))
-    return maps.conv(ours, theirs) | {f"{ours}.kernel": kernel}
 
 
 def _adaptive_norm(ours: str, theirs: str) -> Names:

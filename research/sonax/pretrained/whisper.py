@@ -73,11 +73,11 @@ def load(skeleton: Recogniser, tensors: Mapping[str, np.ndarray]) -> Weights:
     assert skeleton.decoder is not None
     key_bias = "model.encoder.layers.0.self_attn.k_proj.bias" in tensors
     table = "model.decoder.embed_tokens.weight"
-    names = {"decoder.embed.table": Source((table if table in tensors else "lm_head.weight",))}
+    names = {"decoder.embed.embedding": Source((table if table in tensors else "lm_head.weight",))}
     names |= maps.linear("decoder.head", "lm_head")
     for side, stack in (("encoder", skeleton.encoder.stack), ("decoder", skeleton.decoder.stack)):
         names |= maps.fairseq_stack(f"{side}.stack", f"model.{side}", stack.config, key_bias)
-        names[f"{side}.place.positions.table"] = Source((f"model.{side}.embed_positions.weight",))
+        names[f"{side}.place.positions.embedding"] = Source((f"model.{side}.embed_positions.weight",))
     for number in range(len(skeleton.encoder.subsample)):
         theirs = f"conv.conv_layers.{number}" if key_bias else f"conv{number + 1}"
         names |= maps.conv(f"encoder.subsample.{number}", f"model.encoder.{theirs}")

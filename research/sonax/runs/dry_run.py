@@ -3,6 +3,7 @@
 import contextlib
 import math
 import re
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import jax
@@ -14,38 +15,41 @@ from sonax import sharding
 from sonax.corpus.store import Prepared
 from sonax.errors import InputError, unknown
 from sonax.files import PathLike
-from sonax.layers import target
 from sonax.layers.weights import parameter_count
 from sonax.runs import setup
-from sonax.runs.load import read_bundle
-from sonax.tasks.bundle import Bundle
+from sonax.runs.request import trusted
+from sonax.tasks.base import Task
 from sonax.training.hardware import CHIPS, Chip
 from sonax.training.job import Batch, Job
-from sonax.training.step import STOP, Stepper
+from sonax.training.trainer import STOP, Trainer
+from sonax.tuning import target
 
 _ASSUMED_UTILISATION = 0.4
 
 
-class Rehearsal(NamedTuple):
+class Planned(NamedTuple):
     """A job on an abstract mesh, with the abstract batch of the most rows times frames."""
 
     job: Job
-    stepper: Stepper
+    trainer: Trainer
     batch: Batch
-    bundle: Bundle
+    task: Task[Any]
 
 
-def rehearse(
-    config: PathLike, data: PathLike, overrides: recipes.Overrides, init: PathLike | None, devices: int
-) -> Rehearsal:
+def planned(
+    config: PathLike,
+    data: PathLike,
+    overrides: recipes.Overrides,
+    init: PathLike | None,
+    devices: int,
+    trust: Collection[str] = (),
+) -> Planned:
     """A small sample of the corpus will do as `data`: it is repeated until it fills a few batches."""
-    prepared, initial = Prepared(data), read_bundle(init) if init else None
-    task = setup.compose(config, overrides, prepared, initial)
-    mesh = sharding.abstract_mesh(task.config.train.mesh, devices)
-    examples = prepared.split("train")
-    bundle = task.untrained(prepared, None if task.config.train.init_only else initial)
-    rows = task.config.train.rows_for(sharding.row_shards(mesh))
-    while (job := setup.make_job(task, bundle, prepared, rows, examples)).train.plan.steps_per_epoch < 4:
+    prepared = Prepared(data, trusted(config, overrides, trust))
+    model, examples = setup.starting_point(config, overrides, prepared, init, trust), prepared.split("train")
+    mesh = sharding.abstract_mesh((train := model.task.config.train).mesh, devices)
+    rows = train.rows_for(sharding.row_shards(mesh))
+    while (job := setup.make_job(model, prepared, rows, examples)).train.plan.steps_per_epoch < 4:
         examples = np.tile(examples, 4)
     plan, hosts = job.train.plan, sharding.row_shards(mesh)
     largest = max(
@@ -58,7 +62,7 @@ def rehearse(
         name: jax.ShapeDtypeStruct((hosts * len(x), *x.shape[1:]), x.dtype, sharding=spread)
         for name, x in share.items()
     }
-    return Rehearsal(job, Stepper(job, task.config.train, mesh), batch, bundle)
+    return Planned(job, Trainer(job, train, mesh), batch, model.task)
 
 
 def dry_run(
@@ -68,18 +72,19 @@ def dry_run(
     *,
     init: PathLike | None = None,
     slice_name: str | None = None,
+    trust: Collection[str] = (),
 ) -> dict[str, Any]:
     """`slice_name` is such as v5litepod-256 or h100-8; by default the devices at hand are meant."""
     chip, devices = _slice(slice_name) if slice_name else (None, jax.device_count())
-    job, stepper, batch, bundle = rehearse(config, data, overrides, init, devices)
-    flops, mesh = stepper.model_flops(batch), bundle.recipe["train"]["mesh"]
-    state = _bytes_per_device(stepper.abstract_state)
-    gradients = _bytes_per_device(stepper.abstract_state["weights"])
+    job, trainer, batch, task = planned(config, data, overrides, init, devices, trust)
+    flops, train = trainer.model_flops(batch), task.config.train
+    state = _bytes_per_device(trainer.abstract_state)
+    gradients = _bytes_per_device(trainer.abstract_state["weights"])
     with target.accelerator() if chip else contextlib.nullcontext():
-        kept = stepper.activation_bytes(batch)
-    activations = kept / bundle.recipe["train"]["accumulate"] / (devices / mesh["tensor"])
+        kept = trainer.activation_bytes(batch)
+    activations = kept / train.accumulate / (devices / train.mesh.tensor)
     found = {
-        "parameters": parameter_count(job.skeleton),
+        "parameters": parameter_count(task.skeleton),
         "devices": devices,
         "train_shapes": job.train.plan.shapes,
         "dev_shapes": job.dev.plan.shapes if job.dev else [],

@@ -6,13 +6,13 @@ import functools
 import itertools
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sonax import corpus, files, hosts, outputs, progress, resources
+from sonax import corpus, files, hosts, outputs, parts, progress, resources
 from sonax.audio.wave import Audio
 from sonax.codecs import CODECS, load_codec
 from sonax.corpus.readers import count_splits
@@ -27,6 +27,7 @@ from sonax.runs.listen import load_recogniser
 from sonax.runs.load import load, model_folder
 from sonax.runs.speak import spoken_lines
 from sonax.tasks.audio.synthesiser import Synthesiser
+from sonax.tasks.speech_to_text.transcriber import Transcriber
 from sonax.text import languages
 
 _GROUP = 64
@@ -45,6 +46,7 @@ def evaluate(
     normaliser: str = "basic",
     judge: PathLike = "openai/whisper-base",
     options: Mapping[str, Any] | None = None,
+    trust: Collection[str] = (),
 ) -> dict[str, Any] | None:
     """Writes `summary.json`, `utterances.jsonl` and `index.html`, and returns the summary, on the first host.
 
@@ -60,28 +62,28 @@ def evaluate(
         with hosts.together() as leading:
             if leading and not earlier_evaluation(folder):
                 outputs.check_empty(folder, "scores need a folder of their own")
-        return _evaluate(model, source, folder, ids, split, reader, metrics, normaliser, judge, options)
+        split, rows = _of_split(_rows(source, ids, reader), split)
+        score, usual = _scorer(model, judge, dict(options or {}), trust)
+        language = next((languages.code(row.language) for row in rows if isinstance(row, corpus.Row)), "")
+        names = metrics.replace(",", " ").split() if isinstance(metrics, str) else metrics
+        _record(board := Scoreboard(names or usual, normaliser=normaliser, language=language), rows, score)
+        if hosts.index():
+            return None
+        settings = {"ids": ids, "options": json.loads(json.dumps(dict(options or {}), default=str))}
+        settings, revisions = settings | ({"reader": reader} if reader else {}), resources.revisions(model)
+        if score.func is scorers.spoken:
+            settings["judge"] = str(judge)
+            revisions |= resources.revisions(judge, score.args[0].task.recipe)
+        summary = {"model": str(model), "source": str(source), "split": split, **board.summary()}
+        summary |= {"settings": settings, "revisions": revisions}
+        if summary["rejected"]:
+            progress.log.warning(f"{len(summary['rejected'])} rows could not be scored; the summary says why.")
+        return summary | {"page": str(write_evaluation(folder, summary, board.utterances()))}
 
 
-def _evaluate(
-    model: PathLike,
-    source: PathLike,
-    folder: Path,
-    ids: str,
-    split: str,
-    reader: str,
-    metrics: Sequence[str],
-    normaliser: str,
-    judge: PathLike,
-    options: Mapping[str, Any] | None,
-) -> dict[str, Any] | None:
-    split, rows = _of_split(_rows(source, ids, reader), split)
-    score, usual = _scorer(model, judge, dict(options or {}))
-    language = next((languages.code(row.language) for row in rows if isinstance(row, corpus.Row)), "")
-    names = metrics.replace(",", " ").split() if isinstance(metrics, str) else metrics
-    board, others = Scoreboard(names or usual, normaliser=normaliser, language=language), []
-
-    mine = rows[hosts.index() :: hosts.count()]
+def _record(board: Scoreboard, rows: list[corpus.Row | corpus.Rejected], score: Scorer) -> None:
+    """Each host scores its share of the rows, and the first one collects them all."""
+    mine, others = rows[hosts.index() :: hosts.count()], []
     with hosts.together() as leading, progress.bar("Scoring", len(mine)) as advance:
         for start in range(0, len(mine), _GROUP):
             for entry in _scored(mine[start : start + _GROUP], score):
@@ -93,19 +95,6 @@ def _evaluate(
                 advance()
     for measured in itertools.chain(*hosts.gather(others)):
         board.record(measured)
-    if hosts.index():
-        return None
-    summary: dict[str, Any] = {"model": str(model), "source": str(source), "split": split} | board.summary()
-    summary["settings"] = {"ids": ids, "options": json.loads(json.dumps(dict(options or {}), default=str))}
-    if reader:
-        summary["settings"]["reader"] = reader
-    summary["revisions"] = resources.revisions(model)
-    if score.func is scorers.spoken:
-        summary["settings"]["judge"] = str(judge)
-        summary["revisions"] |= resources.revisions(judge, score.args[0].bundle.recipe)
-    if summary["rejected"]:
-        progress.log.warning(f"{len(summary['rejected'])} rows could not be scored; the summary says why.")
-    return summary | {"page": str(write_evaluation(folder, summary, board.utterances()))}
 
 
 def _rows(source: PathLike, ids: str, reader: str) -> list[corpus.Row | corpus.Rejected]:
@@ -150,16 +139,24 @@ def _scored(rows: list[corpus.Row | corpus.Rejected], score: Scorer) -> Iterator
             yield {"id": row.id, "reference": row.text, **result}
 
 
-def _scorer(model: PathLike, judge: PathLike, options: dict[str, Any]) -> tuple[Scorer, tuple[str, ...]]:
+def _scorer(
+    model: PathLike, judge: PathLike, options: dict[str, Any], trust: Collection[str]
+) -> tuple[Scorer, tuple[str, ...]]:
     """How to score this kind of model, and by which metrics."""
-    folder = model_folder(model)
-    if folder.is_file() or ((folder / "config.json").exists() and read_json(folder).get("model_type") in CODECS):
+    folder = None if parts.packages([model]) else model_folder(model)
+    if (
+        not folder
+        or folder.is_file()
+        or ((folder / "config.json").exists() and read_json(folder).get("model_type") in CODECS)
+    ):
         codec = load_codec(model, options.pop("codebooks", None))
         if options:
             raise InputError(f"a codec's only option is codebooks, not {', '.join(options)}")
         return functools.partial(scorers.round_trips, codec), RECONSTRUCTION
-    loaded = load(model, precision=options.pop("precision", "float32"))
+    loaded = load(model, precision=options.pop("precision", "float32"), trust=trust)
     if isinstance(loaded, Synthesiser):
-        return functools.partial(scorers.spoken, loaded, load_recogniser(judge), options), TRANSCRIPTION
+        return functools.partial(scorers.spoken, loaded, load_recogniser(judge, trust=trust), options), TRANSCRIPTION
+    if not isinstance(loaded, Transcriber):
+        raise InputError(f"{model} is neither a voice, a recogniser nor a codec; its run logs its own dev scores")
     translating = loaded.translates or options.get("task") == "translate"
-    return functools.partial(scorers.heard, loaded, options), TRANSLATION * translating + TRANSCRIPTION
+    return functools.partial(scorers.transcribed, loaded, options), TRANSLATION * translating + TRANSCRIPTION

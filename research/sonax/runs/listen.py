@@ -2,7 +2,7 @@
 
 import collections
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from sonax.corpus.readers.paths import is_audio, walk
@@ -12,9 +12,9 @@ from sonax.runs.load import load
 from sonax.tasks.speech_to_text.transcriber import Transcriber
 
 
-def load_recogniser(model: PathLike, precision: str = "float32") -> Transcriber:
-    if not isinstance(loaded := load(model, precision=precision), Transcriber):
-        raise InputError(f"{model} makes audio; use `sonax generate`")
+def load_recogniser(model: PathLike, precision: str = "float32", trust: Collection[str] = ()) -> Transcriber:
+    if not isinstance(loaded := load(model, precision=precision, trust=trust), Transcriber):
+        raise InputError(f"{model} is not a recogniser; for a voice, use `sonax generate`")
     return loaded
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from sonax import config as recipes
-from sonax import corpus, files, hosts, outputs, resources, tasks
+from sonax import corpus, files, hosts, outputs, parts, resources, tasks
 from sonax.audio.features import FeatureConfig, extract
 from sonax.corpus import report, store
 from sonax.corpus.prepare import made_of, shard_notes, write_shards
@@ -40,17 +40,20 @@ def prepare(
     dev: Sources = (),
 ) -> Path:
     """Prepares one or more corpora for a recipe. Run again, it redoes only what is missing or has changed."""
-    folder = files.path(out)
+    return prepare_recipe(recipes.merge(*read_request(config, overrides)), source, files.path(out), dev)
+
+
+def prepare_recipe(recipe: recipes.Tree, source: Sources, folder: Path, dev: Sources = ()) -> Path:
     hosts.connect()
-    task, survey, recipe = _request(config, source, overrides, dev)
+    task, survey, recipe = _request(recipe, source, dev)
     with outputs.claim(folder):
         with hosts.together() as leading:
             if leading:
                 _check_request(folder, recipe, survey)
                 files.write_json(folder / _REQUEST, {"sources": survey.names, "recipe": recipe})
-        encode, tokenizers, facts = task.preparer(survey, folder)
+        encode, tokenizers, metadata = task.preprocessor(survey, folder)
         fingerprints = {name: tokenizer.fingerprint for name, tokenizer in tokenizers.items()}
-        made = {"recipe": recipe, "tokenizers": fingerprints, "facts": facts | {"method": _METHOD}}
+        made = {"recipe": recipe, "tokenizers": fingerprints, "facts": metadata | {"method": _METHOD}}
         if hosts.gather(not hosts.index() and _is_done(folder, survey, made))[0]:
             log.info(f"Nothing has changed. Report: {folder / 'report.html'}")
             return folder
@@ -72,20 +75,18 @@ def prepare(
     return folder
 
 
-def is_current(config: PathLike, source: PathLike, folder: Path, overrides: recipes.Overrides) -> bool:
+def is_current(recipe: recipes.Tree, source: PathLike, folder: Path) -> bool:
     """Whether `folder` is finished and holds `source` as it now is. Other settings are refused. It writes nothing."""
-    _, survey, recipe = _request(config, source, overrides, ())
+    _, survey, recipe = _request(recipe, source, ())
     _check_request(folder, recipe)
     return _holds(folder, survey)
 
 
-def _request(
-    config: PathLike, source: Sources, overrides: recipes.Overrides, dev: Sources
-) -> tuple[Task, Survey, recipes.Tree]:
+def _request(recipe: recipes.Tree, source: Sources, dev: Sources) -> tuple[Task, Survey, recipes.Tree]:
     """The task, its rows, and the sections of its recipe that preparing settles."""
-    task = tasks.task_for(recipes.merge(*read_request(config, overrides)))
+    task = tasks.task_for(recipe)
     survey = Survey(_several(source), _several(dev), task.config.data)
-    return task, survey, {name: task.written[name] for name in ("task", *task.PREPARED)}
+    return task, survey, {name: task.recipe[name] for name in ("task", *task.PREPARED)}
 
 
 def _check_request(folder: Path, recipe: recipes.Tree, survey: Survey | None = None) -> None:
@@ -174,16 +175,15 @@ def _report(task: Task, survey: Survey, folder: Path, shards: int) -> None:
         shard_notes(folder, shards, "facts"),
         (corpus.Rejected(**rejected) for rejected in shard_notes(folder, shards, "rejected")),
         samples,
-        _planned(task, store.Prepared(folder)),
+        _planned(task, folder),
     )
     log.info(f"Prepared {found['clips']} clips, {60 * found['hours']:.1f} minutes. Report: {folder / 'report.html'}")
 
 
-def _planned(task: Task, data: store.Prepared) -> recipes.Tree:
+def _planned(task: Task, folder: Path) -> recipes.Tree:
     try:
-        plan = task.feed(
-            task.untrained(data), data, data.split("train"), train=True, row_multiple=task.config.train.rows_for(1)
-        ).plan
+        task.fit(data := store.Prepared(folder, parts.packages(recipes.values_at(task.recipe, parts.DATA_KEYS))), None)
+        plan = task.batches(data, data.split("train"), train=True, row_multiple=task.config.train.rows_for(1)).plan
     except InputError as error:
         log.info(f"The report has no batch plan: {error}")
         return {}

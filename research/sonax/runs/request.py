@@ -1,8 +1,12 @@
 """What the user asked for: a recipe, and the changes to it."""
 
+import contextlib
+from collections.abc import Collection
 from pathlib import Path
 
 from sonax import config as recipes
+from sonax import parts
+from sonax.errors import InputError
 from sonax.files import PathLike
 
 
@@ -14,3 +18,11 @@ def read_request(config: PathLike, overrides: recipes.Overrides) -> tuple[recipe
 
         recipe = recipes.merge(recipe, recipe_changes(Path(str(path))))
     return recipe, changes
+
+
+def trusted(config: PathLike, overrides: recipes.Overrides, trust: Collection[str]) -> set[str]:
+    """`trust`, and the packages that the user's own recipe names. A run that resumes may have lost that file."""
+    recipe = recipes.parse_overrides(overrides)
+    with contextlib.suppress(InputError):
+        recipe = recipes.merge(recipes.read_recipe(config), recipe)
+    return parts.trusted(trust, recipes.values_at(recipe, (*parts.MODEL_KEYS, "data.reader", "metrics")))

@@ -21,7 +21,7 @@ K = TypeVar("K", bound=Hashable)
 _NO_AUDIO = "the row has no audio"
 
 
-def heard(model: Transcriber, options: dict[str, Any], clips: list[Clip]) -> Results:
+def transcribed(model: Transcriber, options: dict[str, Any], clips: list[Clip]) -> Results:
     """Each row is transcribed in the language that it states, unless the options name one.
 
     Where Whisper transcribes a row of a translation corpus, the reference is the text as spoken.
@@ -63,19 +63,19 @@ def spoken(model: Synthesiser, judge: Transcriber, options: dict[str, Any], clip
     """Each row is spoken with its own speaker and tags, where the model has them and the options name none."""
     learned = getattr(model.tokenizer, "language", "")
 
-    def manner(row: Row) -> tuple[str | None, str, str | None]:
+    def conditions(row: Row) -> tuple[str | None, str, str | None]:
         speaker = row.speaker if row.speaker in model.speakers and "voice" not in options else None
         stated = (languages.match(name, judge.languages) for name in (row.language, learned))
-        tags = row.tags if "tags" in model.bundle.tokenizers else ""
+        tags = row.tags if "tags" in model.task.tokenizers else ""
         return speaker, tags, next(filter(None, stated), None)
 
     results: Results = {}
-    for (speaker, tags, language), group in _grouped(clips, manner).items():
+    for (speaker, tags, language), group in _grouped(clips, conditions).items():
         settings: dict[str, Any] = {"speaker": speaker, "tags": tags} | options
-        style = model.style(**settings)
+        checked = model.options(**settings)
         for clip in group:
             try:
-                model.pieces(clip.row.text, style)
+                model.pieces(clip.row.text, checked)
             except InputError as error:
                 results[clip] = str(error)
         sayable = [clip for clip in group if clip not in results]

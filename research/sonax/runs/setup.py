@@ -1,74 +1,100 @@
-"""Composes a run's recipe from its config, its data and the model that it starts from, and builds its job."""
+"""Composes a run's task from its recipe, its data and the model that it starts from, and builds its job."""
 
 import dataclasses
-from fnmatch import fnmatch
+from collections.abc import Collection
+from fnmatch import fnmatchcase
 from typing import Any
 
+import jax
 import numpy as np
+from flax import nnx
 
 from sonax import config as recipes
-from sonax import tasks
+from sonax import parts, tasks
 from sonax.corpus.store import Prepared
 from sonax.errors import InputError
 from sonax.files import PathLike
-from sonax.layers.weights import shapes
+from sonax.layers.weights import Weights, assemble, check_fit, dotted, skeleton, weights_of
 from sonax.progress import log
-from sonax.runs.request import read_request
-from sonax.tasks.base import Task
-from sonax.tasks.bundle import Bundle
+from sonax.runs.load import read_model
+from sonax.runs.request import read_request, trusted
+from sonax.tasks.base import StoredModel, Task
+from sonax.tasks.stored import merged
 from sonax.training.job import Job
 
 
-def compose(config: PathLike, overrides: recipes.Overrides, data: Prepared, init: Bundle | None) -> Task[Any]:
-    """The recipe, then what the data has settled, then what `init` has, then the overrides."""
-    recipe, changes = read_request(config, overrides)
-    asked, prepared = tasks.task_for(recipe if init else recipes.merge(recipe, changes)), data.index["recipe"]
-    for name, other in ((data.folder, prepared), ("the initial model", init and init.recipe)):
-        if other and other["task"] != asked.config.task:
-            raise InputError(f"the recipe is for {asked.config.task}, but {name} is for {other['task']}")
-    changed = recipes.merge(prepared, {key: changes[key] for key in prepared if key in changes})
-    if clashes := recipes.differences(tasks.task_for(prepared).written, tasks.task_for(changed).written):
-        raise InputError(f"{data.folder} was prepared otherwise ({recipes.describe(clashes)}); prepare it again")
-
-    inherited: recipes.Tree = {}
-    if init and not (recipes.merge(recipe, changes).get("train") or {}).get("init_only"):
-        if init.facts.get("imported") and recipe.get("model"):
-            log.info("Fine-tuning with the imported model's own settings; key=value overrides still apply.")
-            recipe = init.recipe
-        inherited = {name: tasks.task_for(init.recipe).written[name] for name in asked.INHERITED}
-    composed = tasks.task_for(recipes.merge(recipe | prepared | inherited, changes))
-    return tasks.task_for(composed.resolved())
-
-
-def starting_point(task: Task[Any], data: Prepared, init: Bundle | None) -> Bundle:
-    """With `train.init_only`, a new model that takes only the matching weights of `init`."""
-    only = task.config.train.init_only
-    if only and not init:
+def starting_point(
+    config: PathLike, overrides: recipes.Overrides, data: Prepared, init: PathLike | None, trust: Collection[str] = ()
+) -> StoredModel:
+    """A new run's task, and the weights that are not drawn. `train.init_only` takes only some of those of `init`."""
+    trust = trusted(config, overrides, trust)
+    initial = merged(read_model(init, trust)) if init else None
+    task = _compose(config, overrides, data, initial and initial.task)
+    parts.check_trust(init, recipes.values_at(task.recipe, ["metrics"]), trust)
+    if (only := task.config.train.init_only) and not initial:
         raise InputError("train.init_only needs --init MODEL")
-    whole = None if only else init
-    bundle = task.untrained(data, whole)
-    weights = task.first_weights(bundle, data, whole)
-    if init and only:
-        taken = {name: value for name, value in init.weights.items() if any(fnmatch(name, p) for p in only)}
+    whole = None if only else initial
+    task.fit(data, whole and whole.task)
+    weights = task.starting_weights(data, whole)
+    if initial and only:
+        taken = {name: value for name, value in initial.weights.items() if any(fnmatchcase(name, p) for p in only)}
         if not taken:
             raise InputError(f"train.init_only={list(only)} matches no weight of the initial model")
         weights |= taken
-    slots = shapes(task.skeleton(bundle))
-    for name, value in weights.items():
-        if name not in slots or slots[name].shape != value.shape:
-            raise InputError(f"the initial model's {name} {value.shape} does not fit this recipe's model")
-    return dataclasses.replace(bundle, weights=weights)
+    if task.config.train.lora.rank:
+        task.metadata["lora"] = _adapters(task, weights, initial.weights if initial else {})
+    task.metadata["revisions"] = initial.task.metadata.get("revisions", {}) if initial else {}
+    check_fit(shapes := weights_of(task.skeleton), weights, "the initial model does not fit this recipe")
+    return StoredModel(task, {name: value.astype(shapes[name].dtype) for name, value in weights.items()})
 
 
-def make_job(
-    task: Task[Any], bundle: Bundle, data: Prepared, row_multiple: int, examples: np.ndarray | None = None
-) -> Job:
-    train, dev = data.split("train") if examples is None else examples, data.split("dev")
+def _compose(config: PathLike, overrides: recipes.Overrides, data: Prepared, init: Task[Any] | None) -> Task[Any]:
+    """The recipe, then what the data has settled, then what `init` has, then the overrides."""
+    recipe, changes = read_request(config, overrides)
+    kind = tasks.task_class(asked := recipes.merge(recipe, changes))
+    sections = {field.name for field in dataclasses.fields(kind.RECIPE)} - {"task"}
+    settled = {name: value for name, value in data.index["recipe"].items() if name in sections}
+
+    inherited: recipes.Tree = {}
+    if init and not any(recipes.values_at(asked, ["train.init_only"])):
+        if kind.RECIPE is not init.RECIPE and not issubclass(kind, type(init)):
+            raise InputError(f"the recipe is for {asked['task']}, but the initial model is for {init.config.task}")
+        if init.metadata.get("imported") and recipe.get("model"):
+            log.info("Fine-tuning with the imported model's own settings; key=value overrides still apply.")
+            recipe = init.recipe | {"task": asked["task"]}
+        inherited = {name: init.recipe[name] for name in kind.INHERITED}
+    task = kind(recipes.merge(recipe | settled | inherited, changes))
+    task.check_data(data)
+    changed = recipes.merge(settled, {name: changes[name] for name in settled if name in changes})
+    if clashes := recipes.differences(kind(task.recipe | settled).recipe, kind(task.recipe | changed).recipe):
+        raise InputError(f"{data.folder} was prepared otherwise ({recipes.describe(clashes)}); prepare it again")
+    return task
+
+
+def _adapters(task: Task[Any], weights: Weights, initial: Weights) -> recipes.Tree:
+    """The base is what came from the initial model, and stays frozen. Other weights, such as a new head's, train."""
+    if not initial:
+        raise InputError("train.lora adapts a trained model, so give --init MODEL")
+    base = [n for n, x in weights.items() if n in initial and (x.shape == initial[n].shape or n.endswith(".embedding"))]
+    paths = (dotted(path) for path, layer in nnx.iter_modules(skeleton(task.build)) if type(layer) is nnx.Linear)
+    linear = [path for path in paths if f"{path}.kernel" in base and not task.is_frozen(f"{path}.kernel")]
+    targets = task.config.train.lora.targets
+    if not (layers := [path for path in linear if any(fnmatchcase(path, pattern) for pattern in targets)]):
+        raise InputError(
+            f"train.lora.targets={list(targets)} matches none of the linear layers that may train: {linear}"
+        )
+    return {"layers": layers, "base": base}
+
+
+def make_job(model: StoredModel, data: Prepared, row_multiple: int, examples: np.ndarray | None = None) -> Job:
+    task, train, dev = model.task, data.split("train") if examples is None else examples, data.split("dev")
+    score = task.dev_metrics(data, dev) if len(dev) else None
     return Job(
-        skeleton=task.skeleton(bundle),
-        given=bundle.weights,
-        frozen=task.frozen(),
+        build=task.build_with_adapters,
+        given=model.weights,
+        is_frozen=task.is_frozen,
         loss=task.loss,
-        train=task.feed(bundle, data, train, train=True, row_multiple=row_multiple),
-        dev=task.feed(bundle, data, dev, train=False, row_multiple=row_multiple) if len(dev) else None,
+        train=task.batches(data, train, train=True, row_multiple=row_multiple),
+        dev=task.batches(data, dev, train=False, row_multiple=row_multiple) if len(dev) else None,
+        dev_metrics=score and (lambda weights: score(task.predictor(assemble(task.skeleton, jax.device_put(weights))))),
     )

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,10 +23,10 @@ class Job(NamedTuple):
     origin: str  # `file:line`, or empty for a text that came by itself
 
 
-def load_voice(model: PathLike, precision: str) -> Synthesiser:
+def load_voice(model: PathLike, precision: str, trust: Collection[str] = ()) -> Synthesiser:
     hosts.connect()
-    if not isinstance(loaded := load(model, precision=precision), Synthesiser):
-        raise InputError(f"{model} is a recogniser; use `sonax transcribe`")
+    if not isinstance(loaded := load(model, precision=precision, trust=trust), Synthesiser):
+        raise InputError(f"{model} makes no audio; for a recogniser, use `sonax transcribe`")
     return loaded
 
 
@@ -76,10 +76,10 @@ def _check(voice: Synthesiser, jobs: Sequence[Job], options: Mapping[str, Any], 
     for path in (job.path for job in jobs if not force and job.path.exists()):
         if path.stat().st_size and not written_by_sonax(path):
             raise InputError(f"{path} exists and sonax did not write it; choose another name, or add --force")
-    style = voice.style(**options)
+    checked = voice.options(**options)
     for job in jobs:
         try:
-            voice.pieces(job.text, style)
+            voice.pieces(job.text, checked)
         except InputError as error:
             raise InputError(f"{job.origin}: {error}".removeprefix(": ")) from error
 

@@ -1,27 +1,27 @@
 """`sonax.train`: starts a run, or resumes it."""
 
 import contextlib
-import dataclasses
+from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 from sonax import config as recipes
-from sonax import files, hosts, outputs, resources, runtime, sharding
+from sonax import files, hosts, outputs, parts, resources, sharding
 from sonax.checkpoints.manager import saved_steps
 from sonax.checkpoints.tensors import save_tensors
-from sonax.corpus.store import INDEX, Prepared
+from sonax.corpus.store import INDEX, Prepared, read_index
 from sonax.errors import InputError
 from sonax.files import PathLike
-from sonax.runs import setup
-from sonax.runs.load import CHECKPOINTS, read_bundle
-from sonax.runs.prepare import is_current, prepare
-from sonax.tasks import task_for
-from sonax.tasks.bundle import DESCRIPTION, WEIGHTS, Bundle
+from sonax.runs import environment, resume, setup
+from sonax.runs.prepare import is_current, prepare, prepare_recipe
+from sonax.runs.request import trusted
+from sonax.tasks.base import StoredModel, Task
+from sonax.tasks.stored import DESCRIPTION, WEIGHTS, file_names, read_task, write_task
 from sonax.training import loop
-from sonax.training.config import HARMLESS, TrainConfig
 from sonax.training.metrics import FILE as METRICS
 
-_HARMLESS = ("sampling.", "decoding.", *(f"train.{name}" for name in HARMLESS))
 _OWN_DATA = "data"
+_FURTHER = "to train it further, give it to --init and choose another --out"
 
 
 def train(
@@ -32,100 +32,99 @@ def train(
     *,
     init: PathLike | None = None,
     watch: loop.Watcher | None = None,
+    trust: Collection[str] = (),
 ) -> Path:
     """Trains a recipe, from `init` if given. A corpus as `data` is first prepared inside the run.
 
-    `watch` is called with each logged step's metrics.
+    A run that has a checkpoint resumes from the recipe stored in it. `watch` is called with each logged step's metrics.
     """
-    run = files.path(out)
+    run, overrides = files.path(out), recipes.parse_overrides(overrides)
+    trust = trusted(config, overrides, trust)
     hosts.connect()
-    runtime.use_compile_cache()
-    with outputs.claim(run), contextlib.ExitStack() as cleanup:
-        steps, saved = saved_steps(run / CHECKPOINTS), _saved(run)
-        finished = task_for(saved.recipe).config.train.steps if saved and (run / WEIGHTS).exists() else None
+    with outputs.claim(run):
+        steps, saved = saved_steps(run), _saved(run, trust)
+        finished = saved.config.train.steps if saved and (run / WEIGHTS).exists() else None
         if finished is not None and not steps:
             what = "a finished run without checkpoints" if (run / METRICS).exists() else "an exported model"
-            raise InputError(f"{run} is {what}; to train it further, give it to --init and choose another --out")
-        own, trial = run / _OWN_DATA, run / f"{files.PARTIAL}{_OWN_DATA}"
-        if _is_prepared(data):
-            prepared = Prepared(data)
-        elif not steps:
-            prepared = Prepared(prepare(config, data, own, overrides))
-        elif all(hosts.gather(is_current(config, data, own, overrides))):
-            prepared = Prepared(own)
-        else:  # the files were copied or edited, and only preparing them aside tells which
-            if not hosts.index():
-                cleanup.callback(outputs.remove_scratch, trial)
-            prepared = Prepared(prepare(config, data, trial, overrides))
+            raise InputError(f"{run} is {what}; {_FURTHER}")
         if saved and steps:
-            bundle = _resumed(saved, config, overrides, prepared, init)
+            model = StoredModel(resume.resumed(saved, config, overrides, init), {})
+            if steps[-1] > (wanted := model.task.config.train.steps):
+                raise InputError(f"{run} is already at step {steps[-1]}, past train.steps={wanted}")
+            if finished not in (None, wanted, *steps):
+                raise InputError(f"{run} finished at step {finished}, whose checkpoint is gone; {_FURTHER}")
+            rows, prepared = _row_multiple(model.task), _data_of(model.task, data, run, trust)
         else:
-            bundle = _started(config, overrides, prepared, init)
-        task = task_for(bundle.recipe)
-        wanted = task.config.train.steps
-        if steps and steps[-1] > wanted:
-            raise InputError(f"{run} is already at step {steps[-1]}, past train.steps={wanted}")
-        if finished not in (None, wanted, *steps):
-            raise InputError(
-                f"{run} finished at step {finished}, whose checkpoint is gone; "
-                "to train it further, give it to --init and choose another --out"
+            prepared = Prepared(
+                data if _is_prepared(data) else prepare(config, data, run / _OWN_DATA, overrides), trust
             )
-        mesh = sharding.make_mesh(task.config.train.mesh)
-        rows = _row_multiple(bundle, task.config.train, sharding.row_shards(mesh))
-        if prepared.folder == trial:
-            hosts.gather(None)
-            with hosts.together() as leading:
-                if leading:
-                    outputs.move_files(trial, own, INDEX)
-            prepared = Prepared(own)
-        job = setup.make_job(task, bundle, prepared, rows)
+            model = setup.starting_point(config, overrides, prepared, init, trust)
+            model.task.metadata |= resume.origins(config, prepared, init)
+            read = resources.revisions(init, model.task.recipe) | prepared.index.get("revisions", {})
+            model.task.metadata["revisions"] |= read
+            rows = _row_multiple(model.task)
+
+        task, job = model.task, setup.make_job(model, prepared, rows)
+        done = finished == task.config.train.steps
         hosts.gather(None)  # every host has read the old description
         with hosts.together() as leading:
             if leading and steps:
-                if finished != wanted:
+                if not done:
                     (run / WEIGHTS).unlink(missing_ok=True)  # the newest checkpoint holds the same
-                bundle.describe(run)
+                write_task(task, run)
             elif leading:
-                with outputs.staged(run, DESCRIPTION, saved.file_names() if saved else ()) as scratch:
-                    bundle.describe(scratch)
-        if finished == wanted and finished not in steps:
+                with outputs.staged(run, DESCRIPTION, file_names(saved) if saved else ()) as scratch:
+                    write_task(task, scratch)
+            if leading and not done:
+                environment.record(run, steps[-1] if steps else 0)
+        if done and finished not in steps:
             return run
-        weights = loop.train(job, task.config.train, mesh, run, run / CHECKPOINTS, watch)
+        weights = loop.train(job, task.config.train, sharding.make_mesh(task.config.train.mesh), run, watch)
         with hosts.together() as leading:
             if leading:
                 save_tensors(run / WEIGHTS, weights)
     return run
 
 
-def _saved(run: Path) -> Bundle | None:
+def _saved(run: Path, trust: Collection[str]) -> Task[Any] | None:
     with hosts.together():
         if (run / DESCRIPTION).exists():
-            return Bundle.described_in(run)
+            return read_task(run, trust, also=["metrics"])
         outputs.check_empty(run, "a new run needs a folder of its own", but=(_OWN_DATA, "text", "tags"))
     return None
 
 
-def _started(config: PathLike, overrides: recipes.Overrides, data: Prepared, init: PathLike | None) -> Bundle:
-    """A new model, whose facts say what it was made from."""
-    initial = read_bundle(init) if init else None
-    bundle = setup.starting_point(setup.compose(config, overrides, data, initial), data, initial)
-    inherited = initial.facts.get("revisions", {}) if initial else {}
-    bundle.facts.update(
-        data=data.index["fingerprint"],
-        init=init and Path(init).name,
-        init_fingerprint=_weights_fingerprint(init),
-        revisions=inherited | resources.revisions(init, bundle.recipe) | data.index.get("revisions", {}),
-    )
-    return bundle
+def _data_of(task: Task[Any], data: PathLike, run: Path, trust: Collection[str]) -> Prepared:
+    """The data of a run that resumes, which must be what it began with."""
+    own, aside, remedy = run / _OWN_DATA, run / f"{files.PARTIAL}{_OWN_DATA}", "undo that"
+    with contextlib.ExitStack() as cleanup:
+        if not _is_prepared(data):
+            recipe = task.recipe | read_index(own).get("recipe", {})
+            parts.check_trust(run, recipes.values_at(recipe, (*parts.MODEL_KEYS, "data.reader")), trust)
+            if all(hosts.gather(is_current(recipe, data, own))):
+                data = own
+            else:  # the files were copied or edited, and only preparing them aside tells which
+                if not hosts.index():
+                    cleanup.callback(outputs.remove_scratch, aside)
+                data, remedy = prepare_recipe(recipe, data, aside), remedy + f", go on with --data {own}" * own.exists()
+        prepared = Prepared(data, trust)
+        hosts.gather(None)
+        if found := recipes.differences(task.metadata["data"], prepared.index["fingerprint"], "the data's fingerprint"):
+            raise InputError(f"cannot resume, because {recipes.describe(found)}; {remedy}, or choose another --out")
+        if prepared.folder != aside:
+            return prepared
+        with hosts.together() as leading:
+            if leading:
+                outputs.move_files(aside, own, INDEX)
+    return Prepared(own, trust)
 
 
-def _weights_fingerprint(model: PathLike | None) -> str | None:
-    return files.digest(file) if model and (file := files.path(model) / WEIGHTS).is_file() else None
-
-
-def _row_multiple(bundle: Bundle, config: TrainConfig, shards: int) -> int:
+def _row_multiple(task: Task[Any]) -> int:
     """A run keeps the multiple that it began with, so that its batches stay the same on any mesh."""
-    rows = bundle.facts.setdefault("row_multiple", config.rows_for(shards))
+    config = task.config.train
+    shards = sharding.row_shards(sharding.make_mesh(config.mesh))
+    rows: int = task.metadata.get("row_multiple") or config.rows_for(shards)
+    task.metadata["row_multiple"] = rows
     if rows % (shards * config.accumulate):
         raise InputError(
             f"cannot resume with rows spread over {shards} devices: this run's batches were planned in multiples of "
@@ -137,23 +136,3 @@ def _row_multiple(bundle: Bundle, config: TrainConfig, shards: int) -> int:
 def _is_prepared(data: PathLike) -> bool:
     folder = files.path(data)
     return (folder / INDEX).exists() or (folder / "shards").is_dir()
-
-
-def _resumed(
-    saved: Bundle, config: PathLike, overrides: recipes.Overrides, data: Prepared, init: PathLike | None
-) -> Bundle:
-    """The saved run, with any harmless changes. Other changes are refused."""
-    recipe = setup.compose(config, overrides, data, saved if saved.facts["init"] else None).resolved()
-    changes = recipes.differences(task_for(saved.recipe).resolved(), recipe)
-    changes = {key: change for key, change in changes.items() if not key.startswith(_HARMLESS)}
-    if saved.facts["data"] != data.index["fingerprint"]:
-        changes["the data's fingerprint"] = (saved.facts["data"], data.index["fingerprint"])
-    if (was := saved.facts.get("init_fingerprint")) and (now := _weights_fingerprint(init)):
-        changes |= recipes.differences(was, now, "the fingerprint of --init")
-    elif init and saved.facts["init"] != Path(init).name:
-        changes["--init"] = (saved.facts["init"], Path(init).name)
-    if changes:
-        aside = data.folder.name.startswith(files.PARTIAL) and (own := data.folder.parent / _OWN_DATA).exists()
-        remedy = f"undo that, go on with --data {own}" if aside else "undo that"
-        raise InputError(f"cannot resume, because {recipes.describe(changes)}; {remedy}, or choose another --out")
-    return dataclasses.replace(saved, recipe=recipe)

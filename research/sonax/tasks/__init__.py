@@ -1,10 +1,10 @@
 """The table of tasks."""
 
-import pkgutil
 from typing import TYPE_CHECKING, Any
 
+from sonax import parts
 from sonax.config import Tree
-from sonax.errors import InputError, unknown
+from sonax.errors import InputError
 
 if TYPE_CHECKING:
     from sonax.tasks.base import Task
@@ -16,9 +16,11 @@ TASKS = {
 }
 
 
-def task_for(recipe: Tree) -> "Task[Any]":
+def task_class(recipe: Tree) -> type["Task[Any]"]:
     if "task" not in recipe:
-        raise InputError(f"the recipe needs a `task`: one of {', '.join(TASKS)}")
-    if str(recipe["task"]) not in TASKS:
-        raise unknown("task", str(recipe["task"]), TASKS)
-    return pkgutil.resolve_name(TASKS[recipe["task"]])(recipe)
+        raise InputError(f"the recipe needs a `task`: one of {', '.join(TASKS)}, or package.module:Name")
+    return parts.resolve("task", str(recipe["task"]), TASKS)
+
+
+def task_for(recipe: Tree, *stored: Any) -> "Task[Any]":
+    return task_class(recipe)(recipe, *stored)

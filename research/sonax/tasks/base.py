@@ -1,11 +1,14 @@
-"""What a task is: a way to store a clip, a batch layout, a loss and a way to predict."""
+"""What a task is: a model, its batches and its loss. It may also say what to store of a clip, and how to predict."""
 
 import abc
 import dataclasses
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
+import jax
 import numpy as np
 from flax import nnx
 
@@ -14,13 +17,12 @@ from sonax.corpus.prepare import Encode
 from sonax.corpus.store import Prepared
 from sonax.corpus.survey import DataConfig, Survey
 from sonax.errors import InputError
-from sonax.layers.basic import Dropout
-from sonax.pipeline import dataset
-from sonax.pipeline.plan import Plan
-from sonax.tasks.bundle import Bundle
+from sonax.layers import lora
+from sonax.layers.weights import Weights, skeleton
+from sonax.pipeline.dataset import Batches
 from sonax.text import TextConfig, Tokenizer
 from sonax.training.config import TrainConfig
-from sonax.training.job import Batch, Feed, Loss
+from sonax.training.job import Batch, Loss
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -33,69 +35,103 @@ class Recipe:
     train: TrainConfig = TrainConfig()
 
 
-class Preparer(NamedTuple):
+class Preprocessor(NamedTuple):
     encode: Encode
     tokenizers: dict[str, Tokenizer]
-    facts: recipes.Tree
+    metadata: recipes.Tree
 
 
-@dataclasses.dataclass(frozen=True)
-class Gathered:
-    """The feed of a task that lays out its batches in NumPy."""
-
-    plan: Plan
-    gather: dataset.Gather
-
-    def numpy(self, *, start: int, stop: int | None, host: int, hosts: int) -> Iterator[dict[str, np.ndarray]]:
-        return dataset.batches(self.plan, self.gather, start=start, stop=stop, host=host, hosts=hosts)
+class StoredModel(NamedTuple):
+    task: "Task[Any]"
+    weights: Weights
 
 
-C = TypeVar("C", bound=Recipe)
-M = TypeVar("M")
+R = TypeVar("R", bound=Recipe)
+T = TypeVar("T")
 
 
-class Task(abc.ABC, Generic[C]):
-    RECIPE: ClassVar[type]
-    PREPARED: ClassVar[tuple[str, ...]]  # the sections that `prepare` settles
+class Task(abc.ABC, Generic[R]):
+    """A recipe, with the tokenizers and the metadata (any JSON) that it took from its data. Runs store all three."""
+
+    RECIPE: ClassVar[type] = Recipe
+    NEEDS: ClassVar[tuple[str, ...]] = ()  # prepared data must hold one of these arrays
+    PREPARED: ClassVar[tuple[str, ...]] = ("data", "text")  # the sections that `prepare` settles
     INHERITED: ClassVar[tuple[str, ...]] = ("model",)  # those that the model given to `--init` settles
 
-    def __init__(self, recipe: recipes.Tree):
-        self.config: C = recipes.parse(self.RECIPE, recipe)
-        self.written = recipes.plain(self.config)  # with every default
+    def __init__(self, recipe: recipes.Tree, tokenizers: dict[str, Tokenizer] | None = None, metadata: Any = None):
+        self.config: R = recipes.parse(self.RECIPE, recipe)
+        self.tokenizers = dict(tokenizers or {})
+        self.metadata: recipes.Tree = dict(metadata or {})
 
-    def resolved(self) -> recipes.Tree:
-        """The recipe, with all that names in it stand for written out too."""
-        return self.written
+    @property
+    def recipe(self) -> recipes.Tree:
+        """With every default written out."""
+        return recipes.plain(self.config)
 
     @abc.abstractmethod
-    def preparer(self, survey: Survey, folder: Path) -> Preparer: ...
+    def build(self, rngs: nnx.Rngs) -> nnx.Module: ...
 
     @abc.abstractmethod
-    def untrained(self, data: Prepared, init: Bundle | None = None) -> Bundle:
-        """The model that would be trained on `data`, without weights."""
+    def batches(self, data: Prepared, examples: np.ndarray, *, train: bool, row_multiple: int) -> Batches: ...
 
-    def first_weights(self, bundle: Bundle, data: Prepared, init: Bundle | None) -> dict[str, Any]:
-        """The weights that must not be drawn at random."""
+    @abc.abstractmethod
+    def loss(self, module: Any, batch: Batch) -> Loss: ...
+
+    def fit(self, data: Prepared, init: "Task[Any] | None") -> None:
+        """Sets `tokenizers` and `metadata` for a new run, which may start from the model of the task `init`."""
+        self.tokenizers = dict((init or data).tokenizers)
+
+    def check_data(self, data: Prepared) -> None:
+        """Refuses data that this task's model cannot read."""
+        if self.NEEDS and not data.lengths.keys() & self.NEEDS:
+            needs, holds = " or ".join(self.NEEDS), ", ".join(data.lengths)
+            raise InputError(f"{self.config.task} needs prepared {needs}, but {data.folder} holds {holds}")
+
+    def starting_weights(self, data: Prepared, init: StoredModel | None) -> Weights:
+        """Those that must not be drawn at random."""
         return dict(init.weights) if init else {}
 
-    @abc.abstractmethod
-    def skeleton(self, bundle: Bundle) -> nnx.Module: ...
-
     def frozen(self) -> Sequence[str]:
+        """Patterns of the names of weights that never train, whatever the recipe says."""
         return ()
 
-    @abc.abstractmethod
-    def feed(self, bundle: Bundle, data: Prepared, examples: np.ndarray, *, train: bool, row_multiple: int) -> Feed: ...
+    def preprocessor(self, survey: Survey, folder: Path) -> Preprocessor:
+        raise InputError(f"{self.config.task} prepares no data itself; give it a folder that another recipe prepared")
 
-    @abc.abstractmethod
-    def loss(self, model: Any, batch: Batch, drop: Dropout) -> Loss: ...
-
-    @abc.abstractmethod
-    def predictor(self, bundle: Bundle) -> Any:
+    def predictor(self, module: Any) -> "Model":
         """What `sonax.load` returns."""
+        return Model(self, module)
+
+    def dev_metrics(self, data: Prepared, examples: np.ndarray) -> Callable[[Any], dict[str, float]] | None:
+        """A function that scores a `predictor` on these examples. Training logs its results at each save."""
+        return None
+
+    def build_with_adapters(self, rngs: nnx.Rngs) -> nnx.Module:
+        layers = self.metadata.get("lora", {}).get("layers", ())
+        return lora.attach(self.build(rngs), layers, self.config.train.lora.rank, rngs=rngs)
+
+    @functools.cached_property
+    def skeleton(self) -> Any:
+        return skeleton(self.build_with_adapters)
+
+    def is_frozen(self, name: str) -> bool:
+        patterns = (*self.frozen(), *self.config.train.freeze)
+        return name in self.metadata.get("lora", {}).get("base", ()) or any(fnmatchcase(name, p) for p in patterns)
 
 
-def required(model: M | None) -> M:
+class Model:
+    """A module with its task. Predictions use the module as it is at that moment, so it may be trained in place."""
+
+    def __init__(self, task: Any, module: Any):
+        self.task, self.module = task, module
+        self.config, self.tokenizer = task.config, task.tokenizers.get("text")
+
+    def loss(self, module: nnx.Module, batch: Batch) -> jax.Array:
+        """The task's mean loss: a plain function, for `nnx.grad`."""
+        return self.task.loss(module, batch).means()["loss"]
+
+
+def required(model: T | None) -> T:
     if model is None:
         raise InputError("this recipe has no `model` section: it is for fine-tuning, so give --init MODEL")
     return model

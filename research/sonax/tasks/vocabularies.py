@@ -7,22 +7,18 @@ import numpy as np
 
 from sonax.corpus.store import Prepared
 from sonax.errors import InputError
-from sonax.tasks.bundle import Bundle, load_tokenizers
+from sonax.tasks.base import Task
 from sonax.text import Tokenizer
 from sonax.text.spelling import SpellingTokenizer
 
 ARRAYS = {"text": "tokens", "tags": "tags"}  # where each stream's ids are stored
 
 
-def data_tokenizers(data: Prepared) -> dict[str, Tokenizer]:
-    return load_tokenizers(data.folder, data.index["tokenizers"])
-
-
-def starting_tokenizers(data: Prepared, init: Bundle | None) -> dict[str, Tokenizer]:
+def starting_tokenizers(data: Prepared, init: Task | None) -> dict[str, Tokenizer]:
     """A model keeps its own tokenizers. A table of letters or phonemes grows by the data's new symbols."""
-    theirs = data_tokenizers(data)
+    theirs = data.tokenizers
     if init is None:
-        return theirs
+        return dict(theirs)
     tokenizers = dict(init.tokenizers)
     for name, ours in tokenizers.items():
         if isinstance(ours, SpellingTokenizer):
@@ -44,7 +40,7 @@ def token_reader(
     data: Prepared, tokenizer: Tokenizer, stream: str = "text"
 ) -> tuple[Callable[[int], np.ndarray], np.ndarray]:
     """A function from an example's number to its ids under `tokenizer`, and every example's count of them."""
-    stored, array = data_tokenizers(data).get(stream), ARRAYS[stream]
+    stored, array = data.tokenizers.get(stream), ARRAYS[stream]
     if stored is not None and stored.fingerprint == tokenizer.fingerprint:
         return functools.partial(data.get, array), data.lengths[array]
     if isinstance(stored, SpellingTokenizer) and isinstance(tokenizer, SpellingTokenizer):

@@ -1,7 +1,8 @@
 """The table of tokenizer kinds, and the two ways to get one."""
 
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
 
 from sonax import files, parts
 from sonax.errors import InputError
@@ -59,3 +60,12 @@ def _implementation(kind: str) -> type[Tokenizer]:
     if not (isinstance(found, type) and issubclass(found, Tokenizer)):
         raise InputError(f"{kind} must be a subclass of sonax.text.Tokenizer")
     return found
+
+
+def load_tokenizers(folder: Path, fingerprints: Mapping[str, str], trust: Collection[str]) -> dict[str, Tokenizer]:
+    """Those that a prepared folder or a model holds, by name."""
+    tokenizers = {name: load_tokenizer(folder / name, trust) for name in fingerprints}
+    for name, tokenizer in tokenizers.items():
+        if tokenizer.fingerprint != fingerprints[name]:
+            raise InputError(f"{folder / name} is not the tokenizer that this folder was made with")
+    return tokenizers

@@ -1,6 +1,7 @@
 """The delay pattern: codebook k runs `delays[k]` steps late, so fine codes can see coarse ones."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,13 +11,13 @@ def extra_steps(delays: Sequence[int]) -> int:
     return max(*delays, 1)
 
 
-def delay(codes_TK: np.ndarray, delays: Sequence[int], pad_id: int) -> np.ndarray:
+def delay(codes_TK: np.ndarray, delays: Sequence[int], pad_id: Any) -> np.ndarray:
     """No code is dropped. Gaps hold `pad_id`, which must lie outside the codebook.
 
     >>> delay(np.array([[1, 2], [3, 4]]), (0, 1), pad_id=9).tolist()
     [[1, 9], [3, 2], [9, 4]]
     """
-    steps_TK = np.full((len(codes_TK) + extra_steps(delays), len(delays)), pad_id, np.int32)
+    steps_TK = np.full((len(codes_TK) + extra_steps(delays), len(delays)), pad_id, np.asarray(pad_id).dtype)
     steps_TK[np.arange(len(codes_TK))[:, None] + delays, np.arange(len(delays))] = codes_TK
     return steps_TK
 

@@ -10,6 +10,17 @@ _POSITIVE = ("steps", "accumulate", "row_multiple", "log_every", "save_every", "
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class LoraConfig:
+    rank: int = 0  # none
+    targets: tuple[str, ...] = ("*.attention.*", "*.cross.*", "*mlp.*")  # patterns of the paths of linear layers
+    rate_scale: float = 10.0  # adapters learn at so many times `learning_rate`
+
+    def __post_init__(self) -> None:
+        if self.rank < 0 or self.rate_scale <= 0:
+            raise ValueError("rank cannot be negative, and rate_scale must be positive")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainConfig:
     steps: int = 1000
     seed: int = 0
@@ -27,6 +38,7 @@ class TrainConfig:
     dtype: Literal["float32", "bfloat16"] = "float32"
     freeze: tuple[str, ...] = ()
     init_only: tuple[str, ...] = ()
+    lora: LoraConfig = LoraConfig()
     mesh: MeshConfig = MeshConfig()
     log_every: int = 25
     save_every: int = 500

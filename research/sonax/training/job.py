@@ -1,14 +1,14 @@
 """What a task hands to the train loop."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import jax
-import numpy as np
 from flax import nnx
 
-from sonax.layers.basic import Dropout
+from sonax.layers.weights import Weights
+from sonax.pipeline.dataset import Batches
 
 Batch = dict[str, Any]
 
@@ -18,32 +18,18 @@ class Loss(NamedTuple):
 
     total: jax.Array
     tokens: jax.Array
-    parts: dict[str, jax.Array]
+    parts: dict[str, jax.Array]  # other sums to log, such as the terms of the total
 
-
-class Planned(Protocol):
-    steps_per_epoch: int
-    shapes: list[tuple[int, ...]]
-    padding_share: float
-
-    def batch(self, step: int) -> Any: ...
-
-
-class Feed(Protocol):
-    """Batches as a function of the step."""
-
-    @property
-    def plan(self) -> Planned: ...
-
-    def numpy(self, *, start: int, stop: int | None, host: int, hosts: int) -> Iterator[dict[str, np.ndarray]]:
-        """This host's rows of each batch from step `start` up to `stop`."""
+    def means(self) -> dict[str, jax.Array]:
+        return {name: value / self.tokens.clip(1) for name, value in {"loss": self.total, **self.parts}.items()}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Job:
-    skeleton: nnx.Module
+    build: Callable[..., nnx.Module]  # from `rngs=`
     given: Mapping[str, Any]  # starting weights; the others are drawn
-    frozen: Sequence[str]  # patterns of the names of weights that never change
-    loss: Callable[[Any, Batch, Dropout], Loss]
-    train: Feed
-    dev: Feed | None
+    is_frozen: Callable[[str], bool]  # by a weight's name
+    loss: Callable[[Any, Batch], Loss]
+    train: Batches
+    dev: Batches | None = None
+    dev_metrics: Callable[[Weights], dict[str, float]] | None = None

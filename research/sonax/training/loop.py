@@ -12,15 +12,16 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from sonax import hosts, progress, runtime, sharding
+from sonax import hosts, progress, sharding
 from sonax.checkpoints.manager import Checkpoints
 from sonax.errors import InputError
 from sonax.layers.weights import parameter_count
+from sonax.pipeline.dataset import Batches
 from sonax.training.config import TrainConfig
-from sonax.training.job import Batch, Feed, Job
+from sonax.training.job import Batch, Job, Loss
 from sonax.training.meter import Meter, Profiler
 from sonax.training.metrics import BOARD, MetricsLog
-from sonax.training.step import STOP, State, Stepper, final_weights
+from sonax.training.trainer import STOP, Trainer, TrainState, final_weights
 
 Watcher = Callable[[dict[str, float]], None]
 
@@ -29,25 +30,25 @@ class Stopped(KeyboardInterrupt):
     """Training was told to stop, and has saved its state."""
 
 
-def train(
-    job: Job, config: TrainConfig, mesh: Mesh, run: Path, saves: Path, watch: Watcher | None = None
-) -> dict[str, np.ndarray]:
+def train(job: Job, config: TrainConfig, mesh: Mesh, run: Path, watch: Watcher | None = None) -> dict[str, np.ndarray]:
     """Trains from the newest good checkpoint up to `config.steps`, and returns the final weights."""
-    runtime.use_compile_cache()
-    stepper = Stepper(job, config, mesh)
-    checkpoints = Checkpoints(saves, config.keep)
-    start, state = checkpoints.restore(stepper.abstract_state)
-    progress.log.info(_announcement(job, 0 if state else stepper.setup_programs))
-    state = state or stepper.initial_state()
+    trainer = Trainer(job, config, mesh)
+    checkpoints = Checkpoints(run, config.keep)
+    start, state = checkpoints.restore(trainer.abstract_state)
+    progress.log.info(_announcement(job, parameter_count(trainer.skeleton), setup=int(not state)))
+    state = state or trainer.initial_state()
     if start:
         progress.log.info(f"Resuming at step {start}.")
-    meter = Meter(config, stepper)
+    meter = Meter(config, trainer)
 
     def report(step: int, metrics: dict[str, Any], with_dev: bool) -> dict[str, float]:
         row = {name: metrics[name].item() for name in metrics if name not in (STOP, "skipped_in_a_row")}
         row |= meter.rates()
         if with_dev and job.dev:
-            row["dev_loss"] = _dev_loss(stepper, state, job.dev, mesh)
+            found = _dev_losses(trainer, state, job.dev, mesh)
+            found |= job.dev_metrics(sharding.to_host(final_weights(state))) if job.dev_metrics else {}
+            row |= {f"dev_{name}": value for name, value in found.items()}
+            meter.reset()
         if curves:
             curves.write(step, row)
         if watch:
@@ -66,7 +67,7 @@ def train(
         for step in range(start + 1, config.steps + 1):
             profiler.before(step, state)
             batch, previous = meter.wait_for(batches), metrics
-            state, metrics = stepper.update(state, batch, np.int32(step))
+            state, metrics = trainer.update(state, batch, np.int32(step))
             # Waiting for the previous step, never this one, keeps the device busy. All hosts see the same.
             previous = jax.device_get(previous)
             meter.add(batch, previous["tokens"])
@@ -85,21 +86,21 @@ def train(
     return sharding.to_host(final_weights(state))
 
 
-def _announcement(job: Job, setup: int) -> str:
+def _announcement(job: Job, parameters: int, setup: int) -> str:
     plan, dev = job.train.plan, len(job.dev.plan.shapes) if job.dev else 0
     return (
-        f"{parameter_count(job.skeleton) / 1e6:.1f}M parameters; {plan.steps_per_epoch} steps an epoch with "
+        f"{parameters / 1e6:.1f}M parameters; {plan.steps_per_epoch} steps an epoch with "
         f"{plan.padding_share:.1%} padding; {setup + len(plan.shapes) + dev} programs left to compile: "
         f"{setup} to set up, and {len(plan.shapes)} train and {dev} dev shapes."
     )
 
 
 def _on_device(
-    feed: Feed, mesh: Mesh, start: int, stop: int, told_to_stop: threading.Event | None = None
+    batches: Batches, mesh: Mesh, start: int, stop: int | None, told_to_stop: threading.Event | None = None
 ) -> Iterator[Batch]:
     """Global batches, each sent to the devices one step ahead of its use."""
     waiting: collections.deque[Batch] = collections.deque()
-    for batch in feed.numpy(start=start, stop=stop, host=hosts.index(), hosts=hosts.count()):
+    for batch in batches.numpy(start=start, stop=stop, host=hosts.index(), hosts=hosts.count()):
         rows = len(next(iter(batch.values())))
         batch[STOP] = np.full(rows, bool(told_to_stop and told_to_stop.is_set()))
         waiting.append(sharding.global_batch(batch, mesh))
@@ -108,12 +109,10 @@ def _on_device(
     yield from waiting
 
 
-def _dev_loss(stepper: Stepper, state: State, feed: Feed, mesh: Mesh) -> float:
-    total = count = 0.0
-    for batch in _on_device(feed, mesh, 0, feed.plan.steps_per_epoch):
-        loss = stepper.evaluate(state, batch)
-        total, count = total + float(loss.total), count + float(loss.tokens)
-    return total / max(count, 1)
+def _dev_losses(trainer: Trainer, state: TrainState, batches: Batches, mesh: Mesh) -> dict[str, float]:
+    losses = [jax.device_get(trainer.evaluate(state, batch)) for batch in _on_device(batches, mesh, 0, None)]
+    summed: Loss = jax.tree.map(lambda *values: np.sum(values, dtype=np.float64), *losses)
+    return {name: float(mean) for name, mean in summed.means().items()}
 
 
 @contextlib.contextmanager

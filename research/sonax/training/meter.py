@@ -11,7 +11,7 @@ import jax
 from sonax.training import hardware
 from sonax.training.config import TrainConfig
 from sonax.training.job import Batch
-from sonax.training.step import Stepper
+from sonax.training.trainer import Trainer
 
 _PROFILED_STEPS = 3
 
@@ -19,14 +19,14 @@ _PROFILED_STEPS = 3
 class Meter:
     """Throughput since the last reading."""
 
-    def __init__(self, config: TrainConfig, stepper: Stepper):
-        self._stepper = stepper
+    def __init__(self, config: TrainConfig, trainer: Trainer):
+        self._trainer = trainer
         peak = config.peak_tflops or hardware.peak_tflops(jax.devices()[0].device_kind)
         self._peak = peak and peak * 1e12 * jax.device_count()
         self._flops: dict[tuple[Any, ...], float] = {}
-        self._reset()
+        self.reset()
 
-    def _reset(self) -> None:
+    def reset(self) -> None:
         self._since = time.perf_counter()
         self._waited = self._tokens = self._work = 0.0
 
@@ -41,7 +41,7 @@ class Meter:
         if self._peak:
             shape = tuple(value.shape for value in batch.values())
             if shape not in self._flops:
-                self._flops[shape] = self._stepper.model_flops(batch)
+                self._flops[shape] = self._trainer.model_flops(batch)
             self._work += self._flops[shape]
 
     def rates(self) -> dict[str, float]:
@@ -49,7 +49,7 @@ class Meter:
         rates = {"tokens_per_second": self._tokens / seconds, "input_wait": self._waited / seconds}
         if self._peak:
             rates["flops_utilisation"] = self._work / seconds / self._peak
-        self._reset()
+        self.reset()
         return rates
 
 

@@ -49,4 +49,7 @@ def optimizer(config: TrainConfig) -> optax.GradientTransformation:
             consistent_rms=0.2,
             muon_weight_dimension_numbers=projections,
         )
+    if config.lora.rank:
+        faster = optax.masked(optax.scale(config.lora.rate_scale), lambda tree: {n: ".lora." in n for n in tree})
+        update = optax.chain(update, faster)
     return optax.chain(optax.clip_by_global_norm(config.clip), update)

@@ -18,7 +18,7 @@ from sonax.corpus.survey import Survey
 from sonax.errors import InputError
 from sonax.models.aligner import Aligner, Utterance, cepstra
 from sonax.tasks.audio.recipe import AudioConfig, AudioRecipe
-from sonax.tasks.base import Preparer
+from sonax.tasks.base import Preprocessor
 from sonax.text import build_tokenizer
 from sonax.text.spelling import SpellingTokenizer
 
@@ -37,12 +37,12 @@ def levelled(audio: Audio, config: AudioConfig, rate: int) -> np.ndarray:
     return np.pad(samples, (round(config.lead_ms * rate / 1000), round(config.tail_ms * rate / 1000)))
 
 
-def preparer(config: AudioRecipe, survey: Survey, folder: Path, *, align: bool) -> Preparer:
+def preprocessor(config: AudioRecipe, survey: Survey, folder: Path, *, align: bool) -> Preprocessor:
     encoder = _Encoder(config, survey)
-    facts = {"codes": recipes.plain(encoder.codec.space), "aligned": align}
+    metadata = {"codes": recipes.plain(encoder.codec.space), "aligned": align}
     if align:
-        facts["aligner"] = encoder.fit_aligner(survey, folder)
-    return Preparer(encoder, encoder.tokenizers, facts)
+        metadata["aligner"] = encoder.fit_aligner(survey, folder)
+    return Preprocessor(encoder, encoder.tokenizers, metadata)
 
 
 class _Encoder:

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from sonax.audio.wave import Audio
-from sonax.decoding.sampling import Draws, Rules, SamplingConfig
+from sonax.decoding.sampling import Noise, SamplingConfig, SamplingParams
 
 # "end": the model ended it. "length": it reached its limit. "loop": it was stuck repeating itself.
 StopReason = Literal["end", "length", "loop"]
@@ -28,7 +28,7 @@ class Speech(Audio):
     stop_reason: StopReason | None = None
     words: tuple[Word, ...] = ()
     unknown: tuple[str, ...] = ()  # characters that were replaced or left out
-    codes: np.ndarray | None = dataclasses.field(default=None, repr=False)
+    codes: np.ndarray | None = dataclasses.field(default=None, repr=False)  # from a continuous head, its latent
 
     @classmethod
     def join(cls, parts: Sequence["Speech"]) -> "Speech":
@@ -45,8 +45,8 @@ class Speech(Audio):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Style:
-    """How to speak: all that the sentences of one call share."""
+class Options:
+    """All that the sentences of one call share."""
 
     sampling: SamplingConfig
     seed: int
@@ -55,15 +55,16 @@ class Style:
     negative: str
     seconds: float | None
 
-    def rules(self, codebooks: int, scales: Sequence[float] = ()) -> Rules:
+    def params(self, codebooks: int, scales: Sequence[float] = ()) -> SamplingParams:
         floats = (self.sampling.temperatures(codebooks), self.sampling.top_p, scales)
-        return Rules(*jax.device_put([np.array(values, np.float32) for values in floats]))
+        temperatures_K, top_p, scales_G = jax.device_put([np.array(values, np.float32) for values in floats])
+        return SamplingParams(temperatures_K, top_p, scales_G, self.sampling.top_k, self.sampling.drawn_codebooks)
 
-    def draws(self, rows: Sequence["Request"], least_B: np.ndarray, frames: int, codebooks: int) -> Draws:
+    def noise(self, rows: Sequence["Request"], least_B: np.ndarray, frames: int, codebooks: int) -> Noise:
         """A row's random numbers depend on nothing but the seed, its text and its attempt."""
         seeds = ([self.seed, zlib.crc32(row.text.encode(errors="replace")), row.attempt] for row in rows)
         uniforms = [np.random.default_rng(seed).random((frames, codebooks), np.float32) for seed in seeds]
-        return Draws(*jax.device_put((np.stack(uniforms), least_B)))
+        return Noise(*jax.device_put((np.stack(uniforms), least_B)))
 
 
 class Request(NamedTuple):
@@ -71,14 +72,7 @@ class Request(NamedTuple):
     attempt: int = 0
 
 
-class Ticket(NamedTuple):
-    """What is known of a request before it is sampled."""
-
-    request: Request
-    words: tuple[Word, ...] = ()
-
-
-class Take(NamedTuple):
+class Sample(NamedTuple):
     """One try at a sentence, so far."""
 
     codes_TK: np.ndarray

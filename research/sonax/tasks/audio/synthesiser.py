@@ -12,29 +12,27 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 
 from sonax import config as recipes
-from sonax import lanes
 from sonax.audio.wave import Audio
 from sonax.codecs import Codec
 from sonax.decoding import drivers
-from sonax.decoding.loop import State
+from sonax.decoding.loop import DecodeState
 from sonax.decoding.sampling import SamplingConfig
 from sonax.errors import InputError, unknown
 from sonax.files import PathLike
 from sonax.progress import log
-from sonax.tasks.audio import facts
+from sonax.tasks.audio import metadata
 from sonax.tasks.audio.preparing import levelled
-from sonax.tasks.audio.recipe import AudioRecipe
-from sonax.tasks.audio.speech import Request, Speech, StopReason, Style, Take, Ticket, Word, looping
-from sonax.tasks.bundle import Bundle
+from sonax.tasks.audio.speech import Options, Request, Sample, Speech, StopReason, Word, looping
+from sonax.tasks.base import Model, Task
 from sonax.text.sentences import split_sentences
 from sonax.text.spelling import SpellingTokenizer
+from sonax.tuning.lanes import in_shares
 
 MAX_TOKENS = 8192  # in one piece
 MAX_SECONDS = 600
 _PAUSES = {"clause": 0.0, "sentence": 0.15, "paragraph": 0.5}  # seconds, on top of a sentence's own silences
 _WINDOW = 4  # batches of sentences that are sorted by length and held at a time
 _PROMPT_SECONDS = 30
-_LEAST_IN_A_LANE = 8
 
 
 class _Piece(NamedTuple):
@@ -43,63 +41,62 @@ class _Piece(NamedTuple):
     unknown: tuple[str, ...]
 
 
-class Synthesiser(abc.ABC):
-    """A model that speaks or sings. `generate`, `stream` and `sentences` take the options of `style`."""
+class Synthesiser(Model, abc.ABC):
+    """A model that speaks or sings. `generate`, `stream` and `sentences` take the keywords of `options`."""
 
     ends = True  # false for a model that plays on for as long as it is asked to
 
-    def __init__(self, config: AudioRecipe, bundle: Bundle):
-        self.config, self.bundle = config, bundle
-        self.tokenizer = bundle.tokenizers["text"]
-        self.frame_rate = facts.code_space(bundle).frame_rate
+    def __init__(self, task: Task, module: Any):
+        super().__init__(task, module)
+        self.frame_rate = metadata.code_space(task.metadata).frame_rate
 
     @functools.cached_property
     def codec(self) -> Codec:
-        return facts.matching_codec(self.config.codec, self.bundle.facts)
+        return metadata.matching_codec(self.task)
 
     @property
     def speakers(self) -> list[str]:
         """The trained voices. The first is the default, unless `sampling.speaker` names another."""
-        return list(self.bundle.facts["speakers"])
+        return list(self.task.metadata["speakers"])
 
     @overload
-    def generate(self, text: str, **options: Any) -> Speech: ...
+    def generate(self, text: str, **settings: Any) -> Speech: ...
     @overload
-    def generate(self, text: list[str], **options: Any) -> list[Speech]: ...
-    def generate(self, text: Any, **options: Any) -> Any:
+    def generate(self, text: list[str], **settings: Any) -> list[Speech]: ...
+    def generate(self, text: Any, **settings: Any) -> Any:
         """Speaks a text of any length, or a list of them in batches. A text's tokens do not depend on the others."""
         if isinstance(text, str):
-            return self.generate([text], **options)[0]
-        groups = itertools.groupby(self.sentences(text, **options), key=lambda pair: pair[0])
+            return self.generate([text], **settings)[0]
+        groups = itertools.groupby(self.sentences(text, **settings), key=lambda pair: pair[0])
         return [Speech.join([speech for _, speech in group]) for _, group in groups]
 
-    def sentences(self, texts: Sequence[str], **options: Any) -> Iterator[tuple[int, Speech]]:
+    def sentences(self, texts: Sequence[str], **settings: Any) -> Iterator[tuple[int, Speech]]:
         """Each sentence's audio in order, with the number of its text, in bounded memory."""
-        style = self.style(**options)
-        pieces = iter([(number, piece) for number, text in enumerate(texts) for piece in self.pieces(text, style)])
+        options = self.options(**settings)
+        pieces = iter([(number, piece) for number, text in enumerate(texts) for piece in self.pieces(text, options)])
         clock = [0.0] * len(texts)
-        while window := list(itertools.islice(pieces, _WINDOW * style.sampling.batch)):
-            takes = self._best_takes([piece.text for _, piece in window], style)
-            audios = self._decode([take.codes_TK for take in takes])
-            for (number, piece), take, audio in zip(window, takes, audios, strict=True):
-                speech = self._finish(piece, take, audio, clock[number])
+        while window := list(itertools.islice(pieces, _WINDOW * options.sampling.batch)):
+            samples = self._best_samples([piece.text for _, piece in window], options)
+            audios = self._decode([sample.codes_TK for sample in samples])
+            for (number, piece), sample, audio in zip(window, samples, audios, strict=True):
+                speech = self._finish(piece, sample, audio, clock[number])
                 clock[number] += speech.seconds
                 yield number, speech
 
-    def stream(self, text: str, **options: Any) -> Iterator[Speech]:
+    def stream(self, text: str, **settings: Any) -> Iterator[Speech]:
         """The audio of `generate`, in chunks as it is made. What has been heard cannot be sampled again."""
-        style, clock = self.style(**options), 0.0
-        for piece in self.pieces(text, style):
-            takes: list[Take] = []
+        options, clock = self.options(**settings), 0.0
+        for piece in self.pieces(text, options):
+            samples: list[Sample] = []
             start = clock
-            for audio in self.codec.stream(self._fresh_codes(Request(piece.text), style, takes)):
+            for audio in self.codec.stream(self._fresh_codes(Request(piece.text), options, samples)):
                 clock += audio.seconds
                 yield Speech(audio.samples, audio.rate)
             # The chunk that closes a sentence holds its pause, which is empty at the end of the text.
-            yield (last := self._finish(piece, takes[-1], Audio(np.zeros(0, np.float32), self.codec.rate), start))
+            yield (last := self._finish(piece, samples[-1], Audio(np.zeros(0, np.float32), self.codec.rate), start))
             clock += last.seconds
 
-    def style(
+    def options(
         self,
         *,
         seed: int = 0,
@@ -108,7 +105,7 @@ class Synthesiser(abc.ABC):
         negative: str = "",
         seconds: float | None = None,
         **sampling: Any,
-    ) -> Style:
+    ) -> Options:
         """Checks the options. `sampling` takes the keys of the recipe's section, such as `speaker`."""
         if seed < 0 or not 0 < (1 if seconds is None else seconds) <= MAX_SECONDS:
             raise InputError(f"seed cannot be negative, and seconds must be in (0, {MAX_SECONDS}]")
@@ -117,17 +114,17 @@ class Synthesiser(abc.ABC):
             raise InputError("give a speaker or a voice, not both")
         config = recipes.parse(SamplingConfig, dataclasses.asdict(self.config.sampling) | given)
         chosen = self._voice(config.speaker, voice)
-        return Style(sampling=config, seed=seed, voice=chosen, tags=tags, negative=negative, seconds=seconds)
+        return Options(sampling=config, seed=seed, voice=chosen, tags=tags, negative=negative, seconds=seconds)
 
-    def pieces(self, text: str, style: Style) -> list[_Piece]:
+    def pieces(self, text: str, options: Options) -> list[_Piece]:
         """Splits a text into what is sampled at once. Refuses one with nothing to say."""
         parts = [(text, 0.0)]
-        if most := style.sampling.piece_characters:
+        if most := options.sampling.piece_characters:
             parts = [(part.text, _PAUSES[part.pause]) for part in split_sentences(text, most)]
         strange = tuple(self.tokenizer.unknown(text))
         if isinstance(self.tokenizer, SpellingTokenizer):
             parts = [(part, pause) for part, pause in parts if self.tokenizer.spell(part).words]
-        if not parts or not (text.strip() or style.tags or not self.ends):
+        if not parts or not (text.strip() or options.tags or not self.ends):
             cause = f": the model does not know {' '.join(strange[:20])}" if strange else ""
             raise InputError(f"there is nothing to say in {text[:60]!r}{cause}")
         if (longest := max(len(self.tokenizer.encode(part)) for part, _ in parts)) > MAX_TOKENS:
@@ -136,18 +133,18 @@ class Synthesiser(abc.ABC):
         return [_Piece(part, pause, () if number else strange) for number, (part, pause) in enumerate(parts)]
 
     @abc.abstractmethod
-    def _start(self, requests: Sequence[Request], style: Style) -> drivers.Batch:
-        """Readies one batch, with a `Ticket` for each request."""
+    def _start(self, requests: Sequence[Request], options: Options) -> drivers.Batch:
+        """Readies one batch, which labels each slot with its request and the times of its words."""
 
     @abc.abstractmethod
-    def _runner(self, style: Style) -> drivers.Run: ...
+    def _runner(self, options: Options) -> drivers.Run: ...
 
     @abc.abstractmethod
     def _steps(self, frames: int) -> int:
         """The steps after which so many frames are whole."""
 
     @abc.abstractmethod
-    def _codes(self, row: State) -> np.ndarray:
+    def _codes(self, row: DecodeState) -> np.ndarray:
         """The whole frames in a state of one row."""
 
     @property
@@ -155,28 +152,21 @@ class Synthesiser(abc.ABC):
         """Steps past a row's length: those that flush its delays, or else the one that ends it."""
         return max(self._steps(0), 1)
 
-    def _take(self, ticket: Ticket, row: State) -> Take:
-        return Take(self._codes(row), bool(row.ended_B[0]), ticket.words)
+    def _samples(self, requests: Sequence[Request], options: Options) -> dict[Request, Sample]:
+        def finish(share: Sequence[Request], batch: int) -> list[tuple[Any, DecodeState]]:
+            smaller = dataclasses.replace(options, sampling=dataclasses.replace(options.sampling, batch=batch))
+            start = functools.partial(self._start, options=smaller)
+            return list(drivers.completed(self._runner(options), start, share, batch, self._tail))
 
-    def _takes(self, requests: Sequence[Request], style: Style) -> dict[Request, Take]:
-        """A large batch is split between the lanes."""
-        count = max(1, min(lanes.count(), min(len(requests), style.sampling.batch) // _LEAST_IN_A_LANE))
-        size, run, tail = style.sampling.batch // count, self._runner(style), self._tail
-        style = dataclasses.replace(style, sampling=dataclasses.replace(style.sampling, batch=size))
+        found = in_shares(finish, requests, options.sampling.batch)
+        return {request: Sample(self._codes(row), bool(row.ended_B[0]), words) for (request, words), row in found}
 
-        def finish(share: Sequence[Request]) -> dict[Request, Take]:
-            finished = drivers.completed(run, functools.partial(self._start, style=style), share, size, tail)
-            return {ticket.request: self._take(ticket, row) for ticket, row in finished}
-
-        shares = lanes.side_by_side(finish, [requests[lane::count] for lane in range(count)])
-        return {request: take for share in shares for request, take in share.items()}
-
-    def _bounds(self, tokens: int, style: Style) -> tuple[int, int]:
+    def _bounds(self, tokens: int, options: Options) -> tuple[int, int]:
         """The fewest and most frames that a text may take, by the paces that the model was trained on."""
-        most = math.ceil((style.seconds or style.sampling.max_seconds) * self.frame_rate)
-        if style.seconds or not self.ends:
+        most = math.ceil((options.seconds or options.sampling.max_seconds) * self.frame_rate)
+        if options.seconds or not self.ends:
             return 1, most
-        fastest, slowest = self.bundle.facts["frames_per_token"]
+        fastest, slowest = self.task.metadata["frames_per_token"]
         most = min(most, math.ceil(1.5 * slowest * tokens + self.frame_rate))
         return min(max(1, int(0.7 * fastest * tokens)), most), most
 
@@ -184,7 +174,7 @@ class Synthesiser(abc.ABC):
         return self.codec.decode(codes)
 
     def _voice(self, speaker: str | None, prompt: PathLike | Audio | None) -> np.ndarray | None:
-        voices = self.bundle.facts["speakers"]
+        voices = self.task.metadata["speakers"]
         if not voices:
             if speaker is not None or prompt is not None:
                 raise InputError("this model has no voices; train one with model.voices=true")
@@ -201,36 +191,36 @@ class Synthesiser(abc.ABC):
             raise unknown("speaker", speaker, voices)
         return np.array(voices[self.speakers[0] if speaker is None else speaker], np.float32)
 
-    def _stop_reason(self, take: Take) -> StopReason:
-        if self.ends and looping(take.codes_TK[:, 0], self.frame_rate):
+    def _stop_reason(self, sample: Sample) -> StopReason:
+        if self.ends and looping(sample.codes_TK[:, 0], self.frame_rate):
             return "loop"
-        return "end" if take.ended else "length"
+        return "end" if sample.ended else "length"
 
-    def _best_takes(self, texts: list[str], style: Style) -> list[Take]:
+    def _best_samples(self, texts: list[str], options: Options) -> list[Sample]:
         """Samples each text, and again while it fails and attempts remain."""
-        takes: dict[int, Take] = {}
+        samples: dict[int, Sample] = {}
         waiting = sorted(range(len(texts)), key=lambda number: len(texts[number]))
-        for attempt in range(style.sampling.attempts if self.ends and not style.seconds else 1):
-            found = self._takes([Request(texts[number], attempt) for number in waiting], style)
-            takes |= {number: found[Request(texts[number], attempt)] for number in waiting}
-            waiting = [number for number in waiting if self._stop_reason(takes[number]) != "end"]
-        return [takes[number] for number in range(len(texts))]
+        for attempt in range(options.sampling.attempts if self.ends and not options.seconds else 1):
+            found = self._samples([Request(texts[number], attempt) for number in waiting], options)
+            samples |= {number: found[Request(texts[number], attempt)] for number in waiting}
+            waiting = [number for number in waiting if self._stop_reason(samples[number]) != "end"]
+        return [samples[number] for number in range(len(texts))]
 
-    def _fresh_codes(self, request: Request, style: Style, takes: list[Take]) -> Iterator[np.ndarray]:
-        """A short first chunk, to be heard soon, then longer ones, which cost less. `takes` gets the last take."""
+    def _fresh_codes(self, request: Request, options: Options, samples: list[Sample]) -> Iterator[np.ndarray]:
+        """A short first chunk, to be heard soon, then longer ones, which cost less. `samples` gets the last sample."""
         short, long = (math.ceil(seconds * self.frame_rate) for seconds in (0.32, 1.28))
-        batch, marks, done = self._start([request], style), map(self._steps, itertools.count(short, long)), 0
-        for row in drivers.stages(self._runner(style), batch, marks, self._tail):
-            takes[:] = [self._take(batch.tickets[0], row)]
-            yield takes[0].codes_TK[done:]
-            done = len(takes[0].codes_TK)
+        batch, marks, done = self._start([request], options), map(self._steps, itertools.count(short, long)), 0
+        for row in drivers.stages(self._runner(options), batch, marks, self._tail):
+            samples[:] = [Sample(self._codes(row), bool(row.ended_B[0]), batch.labels[0][1])]
+            yield samples[0].codes_TK[done:]
+            done = len(samples[0].codes_TK)
 
-    def _finish(self, piece: _Piece, take: Take, audio: Audio, start: float) -> Speech:
-        reason = self._stop_reason(take)
+    def _finish(self, piece: _Piece, sample: Sample, audio: Audio, start: float) -> Speech:
+        reason = self._stop_reason(sample)
         if spoken := [character for character in piece.unknown if not unicodedata.category(character).startswith("P")]:
             log.warning(f"Replaced or left out characters that the model never saw: {' '.join(spoken)}")
         if reason != "end" and self.ends:
             log.warning(f"{piece.text[:60]!r} did not end by itself (stop reason: {reason}).")
         pause = np.zeros((round(piece.pause * audio.rate), *audio.samples.shape[1:]), np.float32)
-        words = tuple(Word(word.text, start + word.start, start + word.end) for word in take.words)
-        return Speech(np.concatenate([audio.samples, pause]), audio.rate, reason, words, piece.unknown, take.codes_TK)
+        words = tuple(Word(word.text, start + word.start, start + word.end) for word in sample.words)
+        return Speech(np.concatenate([audio.samples, pause]), audio.rate, reason, words, piece.unknown, sample.codes_TK)

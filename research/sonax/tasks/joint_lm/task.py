@@ -1,22 +1,24 @@
 """Training the joint language model."""
 
 import dataclasses
+import sys
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from flax import nnx
 
 from sonax.corpus.store import Prepared
 from sonax.corpus.survey import Survey
-from sonax.layers.basic import Dropout
 from sonax.layers.positions import Span
+from sonax.layers.weights import Weights
 from sonax.models.token_lm import TokenLm, TokenLmConfig
 from sonax.pipeline import plan
+from sonax.pipeline.dataset import Batches
 from sonax.tasks import vocabularies
-from sonax.tasks.audio import facts, preparing
+from sonax.tasks.audio import metadata, preparing
 from sonax.tasks.audio.recipe import AudioRecipe
-from sonax.tasks.base import Gathered, Preparer, Task, required
-from sonax.tasks.bundle import Bundle
+from sonax.tasks.base import Preprocessor, StoredModel, Task, required
 from sonax.tasks.joint_lm.sampler import JointSynthesiser, joint_tokenizer
 from sonax.tokens.joint import IGNORED
 from sonax.training.job import Batch, Loss
@@ -31,32 +33,16 @@ class JointLmRecipe(AudioRecipe):
 
 class JointLm(Task[JointLmRecipe]):
     RECIPE = JointLmRecipe
+    NEEDS = ("codes",)
     PREPARED = ("data", "text", "codec", "audio")
 
-    def preparer(self, survey: Survey, folder: Path) -> Preparer:
-        return preparing.preparer(self.config, survey, folder, align=False)
+    def build(self, rngs: nnx.Rngs) -> TokenLm:
+        joint = joint_tokenizer(self)
+        return TokenLm(required(self.config.model), joint.input_size, joint.output_size, rngs=rngs)
 
-    def untrained(self, data: Prepared, init: Bundle | None = None) -> Bundle:
-        tokenizers = vocabularies.starting_tokenizers(data, init)
-        if init:
-            facts.check_codes(data, init)
-        _, counts_N = vocabularies.token_reader(data, tokenizers["text"])
-        return Bundle(self.written, tokenizers, facts.gather_facts(data, counts_N, voices=False))
-
-    def first_weights(self, bundle: Bundle, data: Prepared, init: Bundle | None) -> dict[str, Any]:
-        weights = super().first_weights(bundle, data, init)
-        if init:
-            size, known = joint_tokenizer(bundle).input_size, init.tokenizers["text"].size
-            weights["embed.table"] = vocabularies.grown(weights["embed.table"], size, known)
-        return weights
-
-    def skeleton(self, bundle: Bundle) -> TokenLm:
-        joint = joint_tokenizer(bundle)
-        return TokenLm(required(self.config.model), joint.input_size, joint.output_size)
-
-    def feed(self, bundle: Bundle, data: Prepared, examples: np.ndarray, *, train: bool, row_multiple: int) -> Gathered:
-        joint, context = joint_tokenizer(bundle), required(self.config.model).context
-        read, counts_N = vocabularies.token_reader(data, bundle.tokenizers["text"])
+    def batches(self, data: Prepared, examples: np.ndarray, *, train: bool, row_multiple: int) -> Batches:
+        joint, context = joint_tokenizer(self), self.config.model.context if self.config.model else sys.maxsize
+        read, counts_N = vocabularies.token_reader(data, self.tokenizers["text"])
         lengths_N = np.minimum(counts_N + _CONTROL_INPUTS + joint.codebooks * data.lengths["codes"], context)
 
         def gather(rows: list[np.ndarray], shape: tuple[int, ...], step: int) -> dict[str, np.ndarray]:
@@ -72,16 +58,34 @@ class JointLm(Task[JointLmRecipe]):
                     batch["segments"][at] = segment
             return batch
 
-        sizes = dataclasses.asdict(self.config.batching)
-        return Gathered(
-            plan.packed(examples, lengths_N[examples], **sizes, row_multiple=row_multiple, seed=self.config.train.seed),
-            gather,
-        )
+        sizes = dataclasses.asdict(self.config.batching) | {"row_multiple": row_multiple}
+        planned = plan.packed(examples, lengths_N[examples], **sizes, seed=self.config.train.seed)
+        return Batches(planned, gather, endless=train)
 
-    def loss(self, model: TokenLm, batch: Batch, drop: Dropout) -> Loss:
-        x_BTD, _ = model(batch["inputs"], Span.of(batch["segments"]), drop=drop)
+    def loss(self, module: TokenLm, batch: Batch) -> Loss:
+        logits, _ = module(batch["inputs"], Span.of(batch["segments"]))
         audio_BT = batch["targets"] != IGNORED
-        return Loss(model.loss(x_BTD, batch["targets"], audio_BT), audio_BT.sum(), {})
+        return Loss(logits.cross_entropy(batch["targets"], audio_BT), audio_BT.sum(), {})
 
-    def predictor(self, bundle: Bundle) -> JointSynthesiser:
-        return JointSynthesiser(self.config, bundle, self.skeleton(bundle), required(self.config.model).context)
+    def check_data(self, data: Prepared) -> None:
+        super().check_data(data)
+        if self.metadata:
+            metadata.check_codes(data, self)
+
+    def fit(self, data: Prepared, init: Task[Any] | None) -> None:
+        self.tokenizers = vocabularies.starting_tokenizers(data, init)
+        if init:
+            metadata.check_codes(data, init)
+        self.metadata = metadata.gather(data, self.tokenizers["text"], voices=False)
+
+    def starting_weights(self, data: Prepared, init: StoredModel | None) -> Weights:
+        if init is None:
+            return {}
+        size, known = joint_tokenizer(self).input_size, init.task.tokenizers["text"].size
+        return init.weights | {"embed.embedding": vocabularies.grown(init.weights["embed.embedding"], size, known)}
+
+    def preprocessor(self, survey: Survey, folder: Path) -> Preprocessor:
+        return preparing.preprocessor(self.config, survey, folder, align=False)
+
+    def predictor(self, module: TokenLm) -> JointSynthesiser:
+        return JointSynthesiser(self, module)

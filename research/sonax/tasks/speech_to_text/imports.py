@@ -1,6 +1,5 @@
-"""Whisper and Speech2Text as bundles."""
+"""Whisper and Speech2Text as stored models."""
 
-import dataclasses
 from pathlib import Path
 
 from sonax import config as recipes
@@ -8,7 +7,7 @@ from sonax.checkpoints.tensors import Tensors
 from sonax.decoding.whisper import Controls
 from sonax.pretrained import whisper as importer
 from sonax.pretrained.loader import locate, read_json
-from sonax.tasks.bundle import Bundle
+from sonax.tasks.base import StoredModel
 from sonax.tasks.speech_to_text.task import SpeechToText
 from sonax.text import TextConfig, Tokenizer, bpe
 from sonax.text.pieces import SPECIALS, SentencePieceTokenizer
@@ -16,7 +15,7 @@ from sonax.text.pieces import SPECIALS, SentencePieceTokenizer
 _ENGLISH_ONLY_END = 50256  # such a vocabulary has the language tokens too, but its model never saw them
 
 
-def whisper(name: str) -> Bundle:
+def whisper(name: str) -> StoredModel:
     folder = locate(name, *bpe.NEEDED)
     raw, tokenizer = read_json(folder), bpe.BpeTokenizer.build(TextConfig(kind="bpe", vocab=str(folder)), (), ())
     generation = read_json(folder, "generation_config.json") if (folder / "generation_config.json").exists() else raw
@@ -26,7 +25,7 @@ def whisper(name: str) -> Bundle:
         "features": {"bins": raw["num_mel_bins"]},
         "text": {"kind": "bpe", "vocab": name},
     }
-    return _bundle(folder, recipe, tokenizer, {"controls": recipes.plain(controls), "languages": []})
+    return _imported(folder, recipe, tokenizer, {"controls": recipes.plain(controls), "languages": []})
 
 
 def _controls(generation: recipes.Tree, tokenizer: bpe.BpeTokenizer) -> Controls:
@@ -47,7 +46,7 @@ def _controls(generation: recipes.Tree, tokenizer: bpe.BpeTokenizer) -> Controls
     )
 
 
-def speech2text(name: str) -> Bundle:
+def speech2text(name: str) -> StoredModel:
     folder = locate(name, "vocab.json", "sentencepiece.bpe.model")
     raw, ids = read_json(folder), read_json(folder, "vocab.json")
     pieces = sorted(ids, key=ids.__getitem__)[len(SPECIALS) :]
@@ -59,12 +58,12 @@ def speech2text(name: str) -> Bundle:
         "text": {"kind": "sentencepiece", "vocab": name},
     }
     languages = [piece[len("<lang:") : -1] for piece in pieces if piece.startswith("<lang:")]
-    return _bundle(folder, recipe, tokenizer, {"languages": languages})
+    return _imported(folder, recipe, tokenizer, {"languages": languages})
 
 
-def _bundle(folder: Path, changes: recipes.Tree, tokenizer: Tokenizer, facts: recipes.Tree) -> Bundle:
+def _imported(folder: Path, changes: recipes.Tree, tokenizer: Tokenizer, metadata: recipes.Tree) -> StoredModel:
     raw = read_json(folder)
-    task = SpeechToText(recipes.merge(recipes.read_recipe("whisper-finetune"), changes))
     ids = {"start_id": raw["decoder_start_token_id"], "end_id": raw["eos_token_id"], "vocabulary": raw["vocab_size"]}
-    bundle = Bundle(task.resolved(), {"text": tokenizer}, facts | ids | {"imported": True})
-    return dataclasses.replace(bundle, weights=importer.load(task.skeleton(bundle), Tensors(folder)))
+    recipe = recipes.merge(recipes.read_recipe("whisper-finetune"), changes)
+    task = SpeechToText(recipe, {"text": tokenizer}, metadata | ids | {"imported": True})
+    return StoredModel(task, importer.load(task.skeleton, Tensors(folder)))

@@ -9,8 +9,9 @@ from sonax.corpus.prepare import Encoded
 from sonax.corpus.survey import Survey
 from sonax.decoding.ctc import steps_needed
 from sonax.errors import InputError
-from sonax.tasks.base import Preparer
+from sonax.tasks.base import Preprocessor
 from sonax.tasks.speech_to_text.recipe import SpeechToTextRecipe
+from sonax.tasks.speech_to_text.windows import SILENT_PEAK
 from sonax.text import Tokenizer, build_tokenizer
 
 
@@ -18,7 +19,7 @@ def language_tag(language: str) -> str:
     return f"<lang:{language}>"
 
 
-def preparer(config: SpeechToTextRecipe, survey: Survey) -> Preparer:
+def preprocessor(config: SpeechToTextRecipe, survey: Survey) -> Preprocessor:
     languages = sorted({row.language for row in survey.rows(None)} - {""}) if config.batching.language_tags else []
     tokenizer = build_tokenizer(
         config.text, (row.text for row in survey.rows()), symbols=list(map(language_tag, languages))
@@ -39,7 +40,7 @@ def preparer(config: SpeechToTextRecipe, survey: Survey) -> Preparer:
                 arrays["features"] = features_TF
         return results
 
-    return Preparer(encode, {"text": tokenizer}, {})
+    return Preprocessor(encode, {"text": tokenizer}, {})
 
 
 def _encoded(config: SpeechToTextRecipe, tokenizer: Tokenizer, clip: corpus.Clip) -> Encoded:
@@ -56,6 +57,8 @@ def _encoded(config: SpeechToTextRecipe, tokenizer: Tokenizer, clip: corpus.Clip
         arrays["features"], frames = clip.features.astype(np.float16), len(clip.features)
     elif clip.audio is not None:
         samples = clip.audio.resample(features.rate).samples
+        if abs(samples).max(initial=0) < SILENT_PEAK:
+            raise InputError("the audio is silent")
         if config.trim_db:
             samples = trim(samples, features.rate, config.trim_db)
         if not (frames := features.frames(len(samples))):
@@ -64,7 +67,7 @@ def _encoded(config: SpeechToTextRecipe, tokenizer: Tokenizer, clip: corpus.Clip
             samples = np.rint(samples * ((PCM_SCALE - 1) / max(1, abs(samples).max()))).astype(np.int16)
         arrays["audio"] = samples
     unknown = set(tokenizer.unknown(row.text))
-    facts = {"tokens": len(arrays["tokens"]), "unknown_tokens": sum(map(row.text.count, unknown))}
+    statistics = {"tokens": len(arrays["tokens"]), "unknown_tokens": sum(map(row.text.count, unknown))}
     if config.model and config.model.ctc:
-        facts["too_long_for_ctc"] = steps_needed(arrays["tokens"]) > config.model.encoder.steps(frames)
-    return Encoded([arrays], facts)
+        statistics["too_long_for_ctc"] = steps_needed(arrays["tokens"]) > config.model.encoder.steps(frames)
+    return Encoded([arrays], statistics)

@@ -8,25 +8,24 @@ from sonax.corpus.store import Label, Prepared
 from sonax.decoding.whisper import Controls
 from sonax.errors import InputError, unknown
 from sonax.tasks import vocabularies
-from sonax.tasks.bundle import Bundle
+from sonax.tasks.base import Task
 from sonax.tasks.speech_to_text.preparing import language_tag
-from sonax.tasks.speech_to_text.recipe import SpeechToTextRecipe
 from sonax.text import languages
 from sonax.text.spelling import ENGLISH_SHARE, english_share
 
 FREE = -1  # a step of the prefix that the model fills in
 
 
-def normaliser_of(config: SpeechToTextRecipe, bundle: Bundle) -> Normaliser:
-    statistics = {name: np.array(bundle.facts[name], np.float32) for name in ("mean", "std") if name in bundle.facts}
-    return Normaliser(config.normalise, **statistics)  # type: ignore[arg-type]
+def normaliser_of(task: Task) -> Normaliser:
+    statistics = {name: np.array(task.metadata[name], np.float32) for name in ("mean", "std") if name in task.metadata}
+    return Normaliser(task.config.normalise, **statistics)  # type: ignore[arg-type]
 
 
 class Prompts:
-    def __init__(self, config: SpeechToTextRecipe, bundle: Bundle):
-        self._config, self._tokenizer, facts = config, bundle.tokenizers["text"], bundle.facts
-        self.controls = recipes.parse(Controls, facts["controls"]) if "controls" in facts else None
-        tagged = {name: self._tokenizer.token_id(language_tag(name)) for name in facts["languages"]}
+    def __init__(self, task: Task):
+        self._config, self._tokenizer, metadata = task.config, task.tokenizers["text"], task.metadata
+        self.controls = recipes.parse(Controls, metadata["controls"]) if "controls" in metadata else None
+        tagged = {name: self._tokenizer.token_id(language_tag(name)) for name in metadata["languages"]}
         self.languages = dict(self.controls.languages) if self.controls else tagged
 
     def prefix(self, language: str | None, task: str = "transcribe", timestamps: bool = False) -> list[int]:
@@ -61,11 +60,13 @@ class Prompts:
             usual = "en"
         for number, label in labels.items():
             targets[number] = np.array(
-                self._whisper_prefix(label, usual) + self._tokenizer.encode(f" {label.text}"), np.int32
+                self.prefix(*self.asked_by(label, usual)) + self._tokenizer.encode(f" {label.text}"), np.int32
             )
         return targets
 
-    def _whisper_prefix(self, label: Label, usual: str | None) -> list[int]:
-        if label.source_language and languages.code(label.language) == "en" != languages.code(label.source_language):
-            return self.prefix(label.source_language, "translate")
-        return self.prefix(label.language or usual)
+    def asked_by(self, label: Label, usual: str | None) -> tuple[str | None, str]:
+        """The language and the task that a labelled example stands for."""
+        translated = languages.code(label.language) == "en" != languages.code(label.source_language)
+        if self.controls and label.source_language and translated:
+            return label.source_language, "translate"
+        return label.language or usual, "transcribe"

@@ -43,6 +43,7 @@ class SpeechToTextRecipe(Recipe):
     model: RecogniserConfig | None = None
     loss: LossConfig = LossConfig()
     decoding: DecodingConfig = DecodingConfig()
+    metrics: tuple[str, ...] = ("wer",)  # taken on the dev split at each save
 
     @property
     def padded_seconds(self) -> float:

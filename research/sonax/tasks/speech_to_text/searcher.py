@@ -1,5 +1,6 @@
 """From features to tokens, with Whisper's guards against silence and loops."""
 
+import functools
 import zlib
 from collections.abc import Sequence
 
@@ -7,20 +8,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from sonax import lanes
 from sonax.decoding import drivers, loop
 from sonax.decoding.ctc import collapse
 from sonax.decoding.search import best_row
-from sonax.decoding.shapes import full_batch, length_bucket
 from sonax.decoding.whisper import Controls
-from sonax.layers.sublayers import Memory
-from sonax.layers.weights import compiled
-from sonax.models.recogniser import Recogniser
-from sonax.tasks.base import required
-from sonax.tasks.bundle import Bundle
+from sonax.layers.attention import Memory
+from sonax.models.recogniser import Encoded
+from sonax.tasks.base import Model
 from sonax.tasks.speech_to_text import programs
+from sonax.tasks.speech_to_text.programs import SearchConfig
 from sonax.tasks.speech_to_text.prompts import normaliser_of
-from sonax.tasks.speech_to_text.recipe import DecodingConfig, SpeechToTextRecipe
+from sonax.tasks.speech_to_text.recipe import DecodingConfig
+from sonax.tuning.layouts import each_row
+from sonax.tuning.shapes import full_batch, length_bucket
 
 # Whisper's own thresholds: for a window without speech, and for a text that is stuck in a loop.
 _SILENCE, _DOUBT, _COMPRESSION = 0.6, -1.0, 2.4
@@ -28,58 +28,52 @@ _RETRY_TEMPERATURES = (0.4, 0.8)
 
 
 class Searcher:
-    def __init__(self, config: SpeechToTextRecipe, bundle: Bundle, skeleton: Recogniser, controls: Controls | None):
-        self._model, self._end_id, self._controls = required(config.model), skeleton.end_id, controls
-        self._tokenizer, self._normalise = bundle.tokenizers["text"], normaliser_of(config, bundle)
-        weights = jax.device_put(dict(bundle.weights))
-        self._encode = compiled(programs.encode, skeleton, weights)
-        self._best_path = compiled(programs.best_path, skeleton, weights)
-        self._begin = compiled(programs.begin, skeleton, weights, static=("method", "capacity"))
-        self._advance = compiled(programs.advance, skeleton, weights, static=("method",), donate=(0,))
+    def __init__(self, model: Model, controls: Controls | None):
+        self._module, self._model, self._controls = model.module, model.config.model, controls
+        self._tokenizer, self._normalise = model.tokenizer, normaliser_of(model.task)
 
     def texts(
         self, features: Sequence[np.ndarray], prefix: list[int], decoding: DecodingConfig, stamps: bool
     ) -> list[list[int]]:
         """Each clip's tokens, prefix included; none for a window without speech."""
-        memories, model = lanes.side_by_side(self._memory, features), self._model
+        encode, model = functools.partial(programs.encode, self._module), self._model
+        memories = each_row(encode, list(map(self._padded, features)), decoding.batch)
         ctc_weight = decoding.ctc_weight if model.ctc and model.decoder else float(model.ctc)
         if ctc_weight == 1 and decoding.beam == 1:
-            paths = [self._best_path(memory) for memory in memories]
-            return [prefix + collapse(np.asarray(path_T), self._end_id) for path_T in paths]
+            paths = [programs.best_path(self._module, memory) for memory in memories]
+            return [prefix + collapse(np.asarray(path_T), self._module.end_id) for path_T in paths]
 
-        method = programs.Method(decoding.beam, ctc_weight, decoding.length_penalty, self._controls, stamps)
-        texts = self._search(memories, prefix, method, decoding.batch)
+        config = SearchConfig(decoding.beam, ctc_weight, decoding.length_penalty, self._controls, stamps)
+        texts = self._search(memories, prefix, config, decoding.batch)
         for temperature in _RETRY_TEMPERATURES if self._controls else ():
             for number in [number for number, tokens in enumerate(texts) if self._loops(tokens)]:
-                (texts[number],) = self._search([memories[number]], prefix, method._replace(beam=1), 1, temperature)
+                (texts[number],) = self._search([memories[number]], prefix, config._replace(beam=1), 1, temperature)
         return texts
 
-    def _memory(self, features_TF: np.ndarray) -> Memory:
-        """Clips are encoded one by one, so none depends on its batch and each stays in the processor's cache."""
+    def _padded(self, features_TF: np.ndarray) -> tuple[np.ndarray, np.int32]:
         frames = len(features_TF)
         padding = 0 if self._model.encoder.hears_padding else length_bucket(frames, least=256) - frames
-        wide_TF = np.pad(self._normalise(features_TF), ((0, padding), (0, 0)))
-        return jax.block_until_ready(self._encode(wide_TF, np.int32(frames)))
+        return np.pad(self._normalise(features_TF), ((0, padding), (0, 0))), np.int32(frames)
 
     def _search(
-        self, memories: list[Memory], prefix: list[int], method: programs.Method, batch: int, temperature: float = 0
+        self, memories: list[Memory], prefix: list[int], config: SearchConfig, batch: int, temperature: float = 0
     ) -> list[list[int]]:
         def start(numbers: Sequence[int]) -> drivers.Batch:
             memory = _stacked(full_batch([memories[number] for number in numbers], batch))
             limits_N = self._most_tokens(np.asarray(memory.real_BS).sum(1))
             capacity = length_bucket(int(self._most_tokens(np.array(memory.states_BSD.shape[1]))) + 1)
-            state, heard = self._begin(memory, limits_N, method=method, capacity=capacity)
-            return drivers.Batch(state, heard, len(limits_N), dict(enumerate(numbers)))
+            state, encoded = programs.begin(self._module, memory, limits_N, config=config, capacity=capacity)
+            return drivers.Batch(state, encoded, len(limits_N), dict(enumerate(numbers)))
 
-        def run(state: loop.State, heard: programs.Heard, goal: loop.Goal) -> loop.State:
+        def run(state: loop.DecodeState, encoded: Encoded, goal: loop.Goal) -> loop.DecodeState:
             uniforms_T = np.random.default_rng(0).random(state.tokens_BTK.shape[1], np.float32)
             heat = (np.float32(temperature), uniforms_T) if temperature else None
-            return self._advance(state, heard, goal, np.array(prefix, np.int32), heat, method=method)
+            return programs.advance(self._module, state, encoded, goal, np.array(prefix, np.int32), heat, config=config)
 
-        def tokens(found: loop.State) -> list[int]:
-            row = best_row(found, method.length_penalty)
+        def tokens(found: loop.DecodeState) -> list[int]:
+            row = best_row(found, config.length_penalty)
             confident = found.scores_B[row] / (found.lengths_B[row] - len(prefix) + 1) >= _DOUBT
-            spoken = confident or found.notes_B[row] <= _SILENCE
+            spoken = confident or found.no_speech_B[row] <= _SILENCE
             return found.tokens_BTK[row, : found.lengths_B[row], 0].tolist() if spoken else []
 
         finished = dict(drivers.completed(run, start, range(len(memories)), batch))

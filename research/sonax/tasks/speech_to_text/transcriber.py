@@ -16,28 +16,27 @@ from sonax.audio.wave import Audio
 from sonax.files import PathLike
 from sonax.models.recogniser import Recogniser
 from sonax.progress import log
-from sonax.tasks.bundle import Bundle
+from sonax.tasks.base import Model, Task
 from sonax.tasks.speech_to_text.prompts import Prompts
-from sonax.tasks.speech_to_text.recipe import DecodingConfig, SpeechToTextRecipe
+from sonax.tasks.speech_to_text.recipe import DecodingConfig
 from sonax.tasks.speech_to_text.searcher import Searcher
-from sonax.tasks.speech_to_text.windows import Listening, Transcript, stamped
+from sonax.tasks.speech_to_text.windows import SILENT_PEAK, Recording, Transcript, stamped
+from sonax.text import languages
 from sonax.text.subtitles import Segment
 
 Source = PathLike | Audio | np.ndarray  # an array holds stored features, (frames, bins)
 
 _OPEN_BATCHES = 4  # recordings that are sorted by length and held at a time
 _SHORTEST_SECONDS = 0.05
-_SILENT_PEAK = 1e-5
 
 
-class Transcriber:
+class Transcriber(Model):
     """A model that writes down speech. Options are the keys of the recipe's `decoding` section."""
 
-    def __init__(self, config: SpeechToTextRecipe, bundle: Bundle, skeleton: Recogniser):
-        self.config, self.bundle, self.tokenizer = config, bundle, bundle.tokenizers["text"]
-        self._prompts = Prompts(config, bundle)
-        self._searcher = Searcher(config, bundle, skeleton, self._prompts.controls)
-        self._rate, self._whole = config.features.rate, round(config.padded_seconds * config.features.rate)
+    def __init__(self, task: Task, module: Recogniser):
+        super().__init__(task, module)
+        self._prompts, self._rate = Prompts(task), task.config.features.rate
+        self._whole = round(task.config.padded_seconds * self._rate)
 
     @property
     def languages(self) -> list[str]:
@@ -62,6 +61,8 @@ class Transcriber:
         """`transcribe`, in order, as results are ready, in bounded memory."""
         decoding = recipes.parse(DecodingConfig, dataclasses.asdict(self.config.decoding) | options)
         self._prompts.prefix(decoding.language, decoding.task)
+        if code := decoding.language and languages.match(decoding.language, self.languages):
+            decoding = dataclasses.replace(decoding, language=code)
         sources = iter(sources)
         while group := list(itertools.islice(sources, _OPEN_BATCHES * decoding.batch)):
             heard = iter(self._listen([s for s in group if not isinstance(s, np.ndarray)], decoding))
@@ -74,20 +75,22 @@ class Transcriber:
 
     def _listen(self, sources: list[PathLike | Audio], decoding: DecodingConfig) -> list[Transcript]:
         window = self._whole or round(decoding.window_seconds * self._rate)
-        recordings = [Listening(source, self._rate, window, decoding.language) for source in sources]
+        recordings = [Recording(source, self._rate, window, decoding.language) for source in sources]
         while active := [r for r in recordings if len(r.samples) >= _SHORTEST_SECONDS * self._rate]:
             for batch in _alike(active):
                 self._hear(batch, decoding)
         return [recording.transcript() for recording in recordings]
 
-    def _hear(self, batch: list[Listening], decoding: DecodingConfig) -> None:
+    def _hear(self, batch: list[Recording], decoding: DecodingConfig) -> None:
         """Moves each recording on by a window, or as far into it as its text is sure."""
         controls = self._prompts.controls
         stamps = bool(controls) and (decoding.timestamps or batch[0].long)
         prefix = self._prompts.prefix(batch[0].language, decoding.task, stamps)
         clips = [recording.samples if stamps else recording.up_to_a_pause() for recording in batch]
         fitted = list(map(self._fitted, clips))
-        found = self._searcher.texts(extract(self.config.features, fitted), prefix, decoding, stamps)
+        found = Searcher(self, self._prompts.controls).texts(
+            extract(self.config.features, fitted), prefix, decoding, stamps
+        )
 
         for recording, clip, tokens in zip(batch, clips, found, strict=True):
             seconds, text = len(clip) / self._rate, tokens[len(prefix) :]
@@ -111,17 +114,17 @@ class Transcriber:
             error = f"this model's features are not of shape {features_TF.shape}; wrap samples in sonax.Audio"
             return Transcript("", (), None, 0.0, error)
         prefix = self._prompts.prefix(decoding.language)
-        (tokens,) = self._searcher.texts([features_TF], prefix, decoding, stamps=False)
+        (tokens,) = Searcher(self, self._prompts.controls).texts([features_TF], prefix, decoding, stamps=False)
         text = self.tokenizer.decode(tokens[len(prefix) :]).strip()
         seconds = len(features_TF) * self.config.features.stride_ms / 1000
         return Transcript(text, (Segment(0.0, seconds, text),), decoding.language, seconds)
 
 
-def _alike(recordings: list[Listening]) -> Iterable[list[Listening]]:
+def _alike(recordings: list[Recording]) -> Iterable[list[Recording]]:
     """Groups windows that share a prompt, by length. Digital silence is passed over."""
     alike = collections.defaultdict(list)
     for recording in sorted(recordings, key=lambda recording: len(recording.samples)):
-        if abs(recording.samples).max() < _SILENT_PEAK:
+        if abs(recording.samples).max() < SILENT_PEAK:
             recording.advance(len(recording.samples), [])
         else:
             alike[recording.language, recording.long].append(recording)

@@ -13,7 +13,7 @@ from sonax.text.subtitles import Segment
 
 _STAMP_SECONDS = 0.02
 _GAP_SECONDS = 0.5
-_SILENT_PEAK = 1e-5
+SILENT_PEAK = 1e-5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Transcript:
     error: str | None = None
 
 
-class Listening:
+class Recording:
     """One recording on its way through a model. It holds little more than a window of audio."""
 
     def __init__(self, source: PathLike | Audio, rate: int, window: int, language: str | None):
@@ -75,7 +75,7 @@ class Listening:
                     self._held = np.concatenate([self._held, block])
             except InputError as error:
                 self._error = str(error)
-            gap = int(np.argmax(np.append(np.abs(self.samples) >= _SILENT_PEAK, True)))
+            gap = int(np.argmax(np.append(np.abs(self.samples) >= SILENT_PEAK, True)))
             if gap < _GAP_SECONDS * self._rate:
                 return
             self._held, self._used = self._held[gap:], self._used + gap

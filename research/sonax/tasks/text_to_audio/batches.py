@@ -1,37 +1,35 @@
 """Packs examples into rows. A row's examples are numbered from 1, alike in its frames, text and tags."""
 
+from typing import Any
+
 import numpy as np
 
 from sonax.corpus.store import Prepared
-from sonax.models.codec_lm import CodecLmConfig
+from sonax.models.heads import Head
 from sonax.pipeline import plan
-from sonax.tasks.audio import facts
-from sonax.tasks.bundle import Bundle
-from sonax.tasks.text_to_audio.recipe import TextToAudioRecipe
+from sonax.tasks.audio import metadata
+from sonax.tasks.base import Task
 from sonax.tasks.vocabularies import token_reader
 from sonax.tokens.delay import delay, extra_steps
 from sonax.tokens.timeline import CLOCK_WIDTH, MOMENTS, timeline
 
 
 class Layout:
+    """Gives what the task's model and `head` need. Without a model it gives plain codes, and all that is stored."""
+
     def __init__(
-        self,
-        config: TextToAudioRecipe,
-        model: CodecLmConfig,
-        bundle: Bundle,
-        data: Prepared,
-        examples: np.ndarray,
-        *,
-        train: bool,
-        row_multiple: int,
+        self, task: Task, head: Head | None, data: Prepared, examples: np.ndarray, *, train: bool, row_multiple: int
     ):
-        self._model, self._data, self._train, self._seed = model, data, train, config.train.seed
-        self._hide = config.loss.hide if train else 0.0
-        self._codes = facts.code_space(bundle)
-        self._delays = model.delays(self._codes.codebooks)
-        self._voices = {name: np.array(voice, np.float32) for name, voice in bundle.facts["speakers"].items()}
-        self._peers = facts.by_speaker(data, examples)
-        readers = {name: token_reader(data, bundle.tokenizers[name], name) for name in model.encoders}
+        config, model, codes = task.config, task.config.model, metadata.code_space(task.metadata)
+        self._data, self._train, self._seed = data, train, config.train.seed
+        self._hide, self._aligned = config.loss.hide * train, model.aligned if model else "durations" in data.lengths
+        self._delays = head.delays if head else (0,) * codes.codebooks
+        self._blank: Any = head.blank if head else np.int32(codes.size)
+        self._frames: Any = metadata.matching_codec(task).latent if head and head.continuous else np.asarray
+        self._voices = {name: np.array(voice, np.float32) for name, voice in task.metadata["speakers"].items()}
+        self._peers, self._voice_width = metadata.by_speaker(data, examples), codes.width
+        streams = model.encoders if model else task.tokenizers
+        readers = {name: token_reader(data, task.tokenizers[name], name) for name in streams}
         self._tokens = {name: read for name, (read, _) in readers.items()}
 
         columns = [data.lengths["codes"] + extra_steps(self._delays), *(counts for _, counts in readers.values())]
@@ -48,7 +46,7 @@ class Layout:
     def gather(self, rows: list[np.ndarray], shape: tuple[int, ...], step: int) -> dict[str, np.ndarray]:
         batch = self._empty(len(rows), shape)
         for row, examples in enumerate(rows):
-            filled = dict.fromkeys(["codes", *self._tokens], 0)
+            filled = dict.fromkeys(["targets", *self._tokens], 0)
             for segment, example in enumerate(examples.tolist(), start=1):
                 self._place({name: array[row] for name, array in batch.items()}, filled, segment, example, step)
         return batch
@@ -56,36 +54,39 @@ class Layout:
     def _empty(self, rows: int, shape: tuple[int, ...]) -> dict[str, np.ndarray]:
         frames = (rows, shape[0])
         batch = {
-            "codes": np.full((*frames, len(self._delays)), self._codes.size, np.int32),
+            "targets": np.full((*frames, len(self._delays)), self._blank),
+            "real": np.zeros(frames, bool),
             "segments": np.zeros(frames, np.int32),
         }
         for name, length in zip(self._tokens, shape[1:], strict=True):
             batch |= {name + part: np.zeros((rows, length), np.int32) for part in ("", "_segments", "_shown")}
-        if self._model.aligned:
+        if self._aligned:
             batch["durations"] = np.zeros((rows, shape[1]), np.float32)
             batch["moments"] = np.zeros((*frames, len(MOMENTS)), np.int32)
             batch["clock"] = np.zeros((*frames, len(MOMENTS), CLOCK_WIDTH), np.float32)
-        if self._model.voices:
-            batch["voices"] = np.zeros((rows, self._most, self._codes.width), np.float32)
+        if self._voices:
+            batch["voices"] = np.zeros((rows, self._most, self._voice_width), np.float32)
         return batch
 
     def _place(self, row: dict[str, np.ndarray], filled: dict[str, int], segment: int, example: int, step: int) -> None:
         rng = np.random.default_rng([self._seed, step, example])
-        values = {"codes": delay(self._data.get("codes", example), self._delays, self._codes.size)}
+        frames_TK = self._frames(self._data.get("codes", example))
+        values = {"targets": delay(frames_TK, self._delays, self._blank)}
         values |= {name: read(example) for name, read in self._tokens.items()}
         at = {name: slice(filled[name], filled[name] + len(value)) for name, value in values.items()}
         for name, value in values.items():
             row[name][at[name]], filled[name] = value, at[name].stop
 
-        row["segments"][at["codes"]] = segment
+        row["segments"][at["targets"]] = segment
+        row["real"][at["targets"]][: len(frames_TK)] = True
         for name in self._tokens:
             row[f"{name}_segments"][at[name]] = segment
             row[f"{name}_shown"][at[name]] = segment * (rng.random() >= self._hide)
-        if self._model.aligned:
+        if self._aligned:
             row["durations"][at["text"]] = durations_S = self._data.get("durations", example)
-            tokens_TQ, row["clock"][at["codes"]] = timeline(durations_S, len(values["codes"]))
-            row["moments"][at["codes"]] = tokens_TQ + at["text"].start
-        if self._model.voices:
+            tokens_TQ, row["clock"][at["targets"]] = timeline(durations_S, len(values["targets"]))
+            row["moments"][at["targets"]] = tokens_TQ + at["text"].start
+        if self._voices:
             row["voices"][segment - 1] = self._voice(self._data.labels[example].speaker, rng)
 
     def _voice(self, speaker: str, rng: np.random.Generator) -> np.ndarray:

@@ -1,111 +1,72 @@
-"""The three compiled programs of generation: read the text, set up, and decode.
+"""The compiled programs of generation: encode the text, set up, and decode.
 
 Every sentence has G consecutive rows: itself, then one copy for each condition that guidance hides.
 """
 
-from collections.abc import Mapping
+import functools
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from sonax.decoding import loop
-from sonax.decoding.sampling import Draws, Rules, guide, odds, sample
+from sonax.decoding.loop import DecodeState
+from sonax.decoding.sampling import Noise, Sampler, SamplingParams
+from sonax.layers.attention import Memory
 from sonax.layers.cache import Cache
 from sonax.layers.positions import Span
-from sonax.layers.sublayers import Memory
-from sonax.models.codec_lm import CodecLm, Words
+from sonax.models.codec_lm import CodecLm, Decoded, Encoded
 from sonax.tokens.delay import extra_steps
-
-
-class Prompt(NamedTuple):
-    ids_BS: Any
-    lengths_B: Any
-    weights_BS: Any  # None if all are 1
+from sonax.tuning.compiled import compiled
 
 
 class Context(NamedTuple):
     """What every step reads."""
 
-    added_BTD: jax.Array
+    conditioning_BTD: jax.Array
     memory: Memory | None
 
 
-def read(
-    model: CodecLm, prompts: Mapping[str, Prompt], voice_E: jax.Array | None
-) -> tuple[dict[str, Words], jax.Array, jax.Array | None]:
-    """Each stream's states, the manner of speaking and, for aligned text, each token's duration in frames."""
-    words = {}
-    for name, (ids_BS, lengths_B, weights_BS) in prompts.items():
-        segments_BS = Span.padded(lengths_B, ids_BS.shape[1]).segments_BT
-        words[name] = Words(model.encode(name, ids_BS, segments_BS, weights_BS), segments_BS)
-    voices_B1E = None if voice_E is None else jnp.broadcast_to(voice_E, (len(ids_BS), 1, len(voice_E)))
-    manner_B1D = model.manner(words, voices_B1E, jnp.ones((len(ids_BS), 1), jnp.int32))
-    if model.timing is None:
-        return words, manner_B1D, None
-    return words, manner_B1D, jnp.exp(model.timing.log_durations(words["text"].states_BSD + manner_B1D))
+@compiled
+def encode(model: CodecLm, *inputs: Any) -> Encoded:
+    return model.encode(*inputs)
 
 
+@functools.partial(compiled, static=("capacity", "last_empty"))
 def begin(
-    model: CodecLm,
-    words: Mapping[str, Words],
-    added_BTD: jax.Array,
-    timeline: tuple[jax.Array, jax.Array] | None,
-    limits_B: jax.Array,
-    *,
-    capacity: int,
-    blank: bool,
-) -> tuple[loop.State, Context]:
-    """`blank` says that each sentence's last copy has nothing to attend to."""
-    copies = len(added_BTD) // len(limits_B)
-    if model.timing is not None and timeline is not None:
-        added_BTD += model.timing(words["text"], *(jnp.repeat(part, copies, axis=0) for part in timeline))
-    if memory := model.memory(words):
-        memory = model.decoder.remember(memory.without_blanks(copies) if blank else memory)
-    first_BK = jnp.full((len(limits_B), len(model.delays)), model.size)
-    state = loop.begin(first_BK, limits_B, capacity, model.decoder.empty_cache(len(added_BTD), capacity))
-    return state, Context(added_BTD, memory)
+    model: CodecLm, encoded: Encoded, timeline: Any, limits_N: jax.Array, *, capacity: int, last_empty: bool
+) -> tuple[DecodeState, Context]:
+    """`last_empty` says that each sentence's last copy has nothing to attend to."""
+    copies = (rows := len(encoded.streams["text"].states_BSD)) // len(limits_N)
+    timeline = jax.tree.map(lambda part: part.repeat(copies, axis=0), timeline)
+    conditioning_BTD, memory = model.condition(encoded, jnp.ones((rows, 1), jnp.int32), timeline)
+    memory = memory and model.decoder.precompute(memory.replace(empty_every=copies * last_empty))
+    first_NK = jnp.full((len(limits_N), len(model.head.delays)), model.head.blank)
+    state = loop.begin(first_NK, limits_N, capacity, model.decoder.empty_cache(rows, capacity))
+    return state, Context(conditioning_BTD, memory)
 
 
+@functools.partial(compiled, donate=(1,))
 def advance(
-    model: CodecLm,
-    state: loop.State,
-    given: tuple[Context, Draws],
-    goal: loop.Goal,
-    rules: Rules,
-    *,
-    top_k: int,
-    drawn: int,
-) -> loop.State:
-    (added_BTD, memory), draws = given
-    copies, delays_K = len(rules.scales_G) + 1, jnp.array(model.delays)
-    if memory:
-        blank = len(memory.states_BSD) < len(added_BTD)
-        memory = model.decoder.absorb(memory)._replace(blank_every=copies if blank else None)
+    model: CodecLm, state: DecodeState, given: tuple[Context, Noise], goal: loop.Goal, params: SamplingParams
+) -> DecodeState:
+    (conditioning_BTD, memory), noise = given
+    copies, head = len(params.scales_G) + 1, model.head
 
-    def step(last_BK: jax.Array, cache: Cache) -> tuple[jax.Array, Cache | None]:
-        added_B1D = loop.at_steps(added_BTD, cache.written_B)[:, None]
-        previous_B1K = jnp.repeat(last_BK, copies, axis=0)[:, None]
-        x_B1D, new_cache = model(previous_B1K, Span.at(cache.written_B), added_B1D, memory, cache)
-        return x_B1D[:, 0], new_cache
+    def step(last_NK: jax.Array, cache: Cache) -> tuple[Decoded, Cache | None]:
+        conditioning_B1D = loop.at_steps(conditioning_BTD, cache.written_B)[:, None]
+        previous_B1K = last_NK.repeat(copies, axis=0)[:, None]
+        return model.decode(previous_B1K, Span.at(cache.written_B), conditioning_B1D, memory, cache)
 
-    def select(x_BD: jax.Array, state: loop.State) -> loop.State:
-        uniforms_BK = loop.at_steps(draws.uniforms_BTK, state.steps_B)
+    def select(decoded: Decoded, state: DecodeState) -> DecodeState:
+        ends_N = jnp.zeros_like(state.ended_B)
+        if decoded.end_logits_BT is not None:
+            ends_N = (decoded.end_logits_BT[::copies, 0] > 0) & (state.steps_B >= noise.least_B)
+        lengths_N = jnp.where(ends_N, jnp.minimum(state.steps_B, state.lengths_B), state.lengths_B)
+        frame_NK = state.steps_B[:, None] - jnp.array(head.delays)
+        sampler = Sampler(params, loop.at_steps(noise.uniforms_BTK, state.steps_B))
+        frames_NK = head.sample(decoded.states_BTD[:, 0], sampler)[::copies]
+        real_NK = (frame_NK >= 0) & (frame_NK < lengths_N[:, None])
+        return loop.append(state, jnp.where(real_NK, frames_NK, head.blank), ends_N)
 
-        def pick(logits_BKV: jax.Array, books_K: jax.Array) -> tuple[jax.Array, jax.Array]:
-            guided_NV = guide(logits_BKV.reshape(len(logits_BKV), -1), rules.scales_G).reshape(-1, model.size)
-            temperatures_N1 = jnp.tile(rules.temperatures_K[books_K], len(uniforms_BK))[:, None]
-            codes_N = sample(guided_NV, uniforms_BK[:, books_K].ravel(), temperatures_N1, top_k, rules.top_p)
-            odds_NKV = odds(guided_NV, temperatures_N1).reshape(-1, len(books_K), model.size)
-            return jnp.repeat(codes_N.reshape(-1, len(books_K)), copies, axis=0), jnp.repeat(odds_NKV, copies, axis=0)
-
-        ends_B = jnp.zeros_like(state.ended_B)
-        if model.end is not None:
-            ends_B = (model.end(x_BD[::copies])[:, 0] > 0) & (state.steps_B >= draws.least_B)
-        frames_B = jnp.where(ends_B, jnp.minimum(state.steps_B, state.lengths_B), state.lengths_B)
-        frame_BK = state.steps_B[:, None] - delays_K
-        real_BK = (frame_BK >= 0) & (frame_BK < frames_B[:, None])
-        codes_BK = model.head.sample(x_BD, pick, drawn)
-        return loop.append(state, jnp.where(real_BK, codes_BK[::copies], model.size), ends_B)
-
-    return loop.decode(step, select, state, goal, tail=extra_steps(model.delays))
+    return loop.decode(step, select, state, goal, tail=extra_steps(head.delays))

@@ -8,113 +8,131 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 import optax
+from flax import nnx
 
-from sonax import config as recipes
+from sonax import parts
 from sonax.codecs import load_codec
 from sonax.corpus.store import Prepared
 from sonax.corpus.survey import Survey
 from sonax.errors import InputError
-from sonax.layers.basic import Dropout
-from sonax.layers.positions import Span
-from sonax.models.codec_lm import CodecLm, CodecLmConfig, Words
+from sonax.layers.weights import Weights, skeleton, weights_of
+from sonax.models.codec_lm import CodecLm
+from sonax.models.heads import HEADS, Head, HeadConfig
+from sonax.pipeline.dataset import Batches
 from sonax.pretrained import t5
+from sonax.progress import log
 from sonax.tasks import vocabularies
-from sonax.tasks.audio import facts, preparing
-from sonax.tasks.base import Gathered, Preparer, Task, required
-from sonax.tasks.bundle import Bundle
-from sonax.tasks.text_to_audio import codebooks
+from sonax.tasks.audio import metadata, preparing
+from sonax.tasks.base import Preprocessor, StoredModel, Task, required
 from sonax.tasks.text_to_audio.batches import Layout
 from sonax.tasks.text_to_audio.recipe import TextToAudioRecipe
 from sonax.tasks.text_to_audio.sampler import CodecLmSynthesiser
 from sonax.training.job import Batch, Loss
 
+_FITTED_EXAMPLES = 5000
+
 
 class TextToAudio(Task[TextToAudioRecipe]):
     RECIPE = TextToAudioRecipe
+    NEEDS = ("codes",)
     PREPARED = ("data", "text", "tags", "codec", "audio")
 
-    @property
-    def _model(self) -> CodecLmConfig:
-        return required(self.config.model)
+    def build(self, rngs: nnx.Rngs) -> CodecLm:
+        sizes = {name: tokenizer.size for name, tokenizer in self.tokenizers.items()}
+        return CodecLm(required(self.config.model), sizes, self._head(rngs), rngs=rngs)
 
-    def resolved(self) -> recipes.Tree:
-        encoders: dict[str, Any] = {name: t5.resolve(encoder) for name, encoder in self._model.encoders.items()}
-        return recipes.plain(dataclasses.replace(self.config, model=dataclasses.replace(self._model, **encoders)))
+    def _head(self, rngs: nnx.Rngs) -> Head:
+        model = required(self.config.model)
+        config = HeadConfig(
+            width=model.decoder.width,
+            codes=metadata.code_space(self.metadata),
+            channels=model.channels,
+            hidden=model.head_hidden,
+            vector_width=model.vector_width,
+            input_dropout=model.input_dropout,
+            dropout=model.decoder.dropout,
+            codebook_decay=self.config.loss.codebook_decay,
+        )
+        return parts.call("head", model.head, HEADS, config, rngs=rngs, **model.head_options)
 
-    def preparer(self, survey: Survey, folder: Path) -> Preparer:
-        aligned = self.config.model is not None and self.config.model.aligned
-        return preparing.preparer(self.config, survey, folder, align=aligned)
+    def batches(self, data: Prepared, examples: np.ndarray, *, train: bool, row_multiple: int) -> Batches:
+        head = skeleton(self._head) if self.config.model else None
+        layout = Layout(self, head, data, examples, train=train, row_multiple=row_multiple)
+        return Batches(layout.plan, layout.gather, endless=train)
 
-    def untrained(self, data: Prepared, init: Bundle | None = None) -> Bundle:
-        model, tokenizers = self._model, vocabularies.starting_tokenizers(data, init)
-        if model.aligned and "durations" not in data.lengths:
-            raise InputError(f"{data.folder} holds no alignments; prepare it with model.aligned=true")
-        if model.tags and "tags" not in tokenizers:
-            raise InputError("model.tags needs data that was prepared with a `tags` tokenizer")
-        if model.channels != 1:
-            raise InputError("prepared audio is mono, so a stereo model cannot be trained on it")
+    def loss(self, module: CodecLm, batch: Batch) -> Loss:
+        (states_BTD, end_logits_BT), encoded = module(batch)
+        real_BT, segments_BT = batch["real"], batch["segments"]
+        terms = {"code_loss": module.head.loss(states_BTD, batch["targets"], real_BT)}
+        if encoded.log_durations_BS is not None:
+            deviance_BS = _poisson_deviance(encoded.log_durations_BS, batch["durations"])
+            terms["duration_loss"] = deviance_BS.sum(where=batch["text_segments"] > 0)
+        if end_logits_BT is not None:  # asked of each real frame, and of the step after the last, which is the end
+            asked_BT = real_BT | (jnp.roll(real_BT, 1, axis=1) & (segments_BT > 0))
+            terms["end_loss"] = optax.sigmoid_binary_cross_entropy(end_logits_BT, ~real_BT).sum(where=asked_BT)
+        return Loss(jnp.array(list(terms.values())).sum(), real_BT.sum(), terms)
+
+    def check_data(self, data: Prepared) -> None:
+        super().check_data(data)
+        if self.metadata:
+            metadata.check_codes(data, self)
+        if model := self.config.model:
+            if model.aligned and "durations" not in data.lengths:
+                raise InputError(f"{data.folder} holds no alignments; prepare it with model.aligned=true")
+            if model.channels != 1:
+                raise InputError("prepared audio is mono, so a stereo model cannot be trained on it")
+
+    def fit(self, data: Prepared, init: Task[Any] | None) -> None:
+        self.tokenizers = vocabularies.starting_tokenizers(data, init)
+        if model := self.config.model:
+            if model.tags and "tags" not in self.tokenizers:
+                raise InputError("model.tags needs data that was prepared with a `tags` tokenizer")
+            encoders: dict[str, Any] = {name: t5.resolve(encoder) for name, encoder in model.encoders.items()}
+            self.config = dataclasses.replace(self.config, model=dataclasses.replace(model, **encoders))
         if init:
-            facts.check_codes(data, init, any_depth=model.head == "depth")
-        _, counts_N = vocabularies.token_reader(data, tokenizers["text"])
-        return Bundle(self.written, tokenizers, facts.gather_facts(data, counts_N, voices=model.voices))
+            metadata.check_codes(data, init, any_depth=True)
+        self.metadata = metadata.gather(data, self.tokenizers["text"], voices=not model or model.voices)
 
-    def first_weights(self, bundle: Bundle, data: Prepared, init: Bundle | None) -> dict[str, Any]:
-        weights = super().first_weights(bundle, data, init)
-        for name, encoder in self._model.encoders.items():
+    def starting_weights(self, data: Prepared, init: StoredModel | None) -> Weights:
+        weights = super().starting_weights(data, init)
+        for name, encoder in required(self.config.model).encoders.items():
             if init:
-                table = f"{name}.embed.table"
-                weights[table] = vocabularies.grown(weights[table], bundle.tokenizers[name].size)
+                table = f"{name}.embed.embedding"
+                weights[table] = vocabularies.grown(weights[table], self.tokenizers[name].size)
             elif encoder.pretrained:
                 weights |= {f"{name}.{key}": value for key, value in t5.load(encoder).items()}
-        if self._model.head == "depth" and not (init and facts.code_space(init) == facts.code_space(bundle)):
-            codec = facts.matching_codec(self.config.codec, bundle.facts)
-            if init:
-                weights |= codebooks.resized(
-                    weights, data, codec, load_codec(self.config.codec.name, facts.code_space(init).codebooks)
-                )
+        trained = {name.removeprefix("head."): weights.pop(name) for name in list(weights) if name.startswith("head.")}
+        head, before = skeleton(self._head), init and metadata.code_space(init.task.metadata)
+        same_head = init and init.task.config.model.head == required(self.config.model).head
+        if not (same_head and before == head.config.codes):
+            codec, train = metadata.matching_codec(self), data.split("train")
+            clips = (data.get("codes", example) for example in train[:: -(-len(train) // _FITTED_EXAMPLES)])
+            frames_NK = np.concatenate([codec.latent(codes) if head.continuous else codes for codes in clips])
+            old = load_codec(self.config.codec.name, before.codebooks) if before else codec
+            if same_head:
+                trained |= head.resize(trained, frames_NK, codec.vectors, old.vectors)
             else:
-                weights |= codebooks.fitted(data, codec, self._model.vector_width)
-        return weights
-
-    def skeleton(self, bundle: Bundle) -> CodecLm:
-        sizes = {name: tokenizer.size for name, tokenizer in bundle.tokenizers.items()}
-        return CodecLm(self._model, sizes, facts.code_space(bundle))
+                trained = head.fit(frames_NK, codec.vectors) | _that_fit(trained, weights_of(head))
+            if "voice.kernel" in weights:
+                weights["voice.kernel"] = weights["voice.kernel"] * (codec.voice_unit_E / old.voice_unit_E)[:, None]
+        return weights | {f"head.{name}": value for name, value in trained.items()}
 
     def frozen(self) -> Sequence[str]:
-        return ["head.vectors.*", *(f"{name}.*" for name, encoder in self._model.encoders.items() if encoder.frozen)]
+        return [f"{name}.*" for name, encoder in required(self.config.model).encoders.items() if encoder.frozen]
 
-    def feed(self, bundle: Bundle, data: Prepared, examples: np.ndarray, *, train: bool, row_multiple: int) -> Gathered:
-        layout = Layout(self.config, self._model, bundle, data, examples, train=train, row_multiple=row_multiple)
-        return Gathered(layout.plan, layout.gather)
+    def preprocessor(self, survey: Survey, folder: Path) -> Preprocessor:
+        aligned = self.config.model is not None and self.config.model.aligned
+        return preparing.preprocessor(self.config, survey, folder, align=aligned)
 
-    def loss(self, model: CodecLm, batch: Batch, drop: Dropout) -> Loss:
-        span, codes_BTK = Span.of(batch["segments"]), batch["codes"]
-        real_BT = span.segments_BT > 0
-        words = {
-            name: Words(model.encode(name, batch[name], batch[f"{name}_segments"], drop=drop), batch[f"{name}_shown"])
-            for name in model.config.encoders
-        }
-        parts, added_BTD = {}, model.manner(words, batch.get("voices"), span.segments_BT)
-        if model.timing is not None:
-            states_BSD = words["text"].states_BSD + model.manner(words, batch.get("voices"), batch["text_segments"])
-            deviance_BS = _poisson_deviance(model.timing.log_durations(states_BSD, drop), batch["durations"])
-            parts["duration_loss"] = deviance_BS.sum(where=batch["text_segments"] > 0)
-            added_BTD += model.timing(words["text"], batch["moments"], batch["clock"])
+    def predictor(self, module: CodecLm) -> CodecLmSynthesiser:
+        return CodecLmSynthesiser(self, module)
 
-        previous_BTK = jnp.where(span.positions_BT[..., None] > 0, jnp.roll(codes_BTK, 1, axis=1), model.size)
-        x_BTD, _ = model(previous_BTK, span, added_BTD, model.memory(words), drop=drop)
-        shares_K = self.config.loss.codebook_decay ** np.arange(codes_BTK.shape[-1], dtype=np.float32)
-        parts["code_loss"] = model.head.loss(x_BTD, codes_BTK, shares_K / shares_K.sum(), drop)
-        if model.end is not None:
-            # Up to the first step that has no first code, which is the end.
-            asked_BT = real_BT & ((previous_BTK[..., 0] < model.size) | (span.positions_BT == 0))
-            logits_BT = model.end(x_BTD)[..., 0].astype(jnp.float32)
-            ended_BT = codes_BTK[..., 0] == model.size
-            parts["end_loss"] = optax.sigmoid_binary_cross_entropy(logits_BT, ended_BT).sum(where=asked_BT)
-        return Loss(jnp.array(list(parts.values())).sum(), (codes_BTK[..., 0] < model.size).sum(), parts)
 
-    def predictor(self, bundle: Bundle) -> CodecLmSynthesiser:
-        return CodecLmSynthesiser(self.config, bundle, self.skeleton(bundle))
+def _that_fit(weights: Weights, shapes: Weights) -> Weights:
+    kept = {name: value for name, value in weights.items() if name in shapes and shapes[name].shape == value.shape}
+    if left := sorted(weights.keys() - kept.keys()):
+        log.info(f"The new head does not take the initial head's {', '.join(left)}.")
+    return kept
 
 
 def _poisson_deviance(log_predicted: Any, true: Any) -> Any:

@@ -1,0 +1,59 @@
+"""Runs a streaming codec over clips of any lengths, in chunks of a few sizes."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from sonax.layers.positions import Span
+from sonax.tuning import lanes, layouts, target
+from sonax.tuning.compiled import compiled
+from sonax.tuning.convolution import PiecewiseSeanet
+
+_CPU_CHUNKS, _ACCELERATOR_CHUNKS = (4, 16, 64), (4, 16, 256)  # frames
+_step = compiled(lambda model, *given: model(*given), donate=(3,))
+
+
+class Streamer:
+    """For a `model(chunk, span, state)` that gives its output and its next state. Its SEANet is causal."""
+
+    def __init__(self, model: Any, initial_state: Callable[..., Any]):
+        self._model, self._sizes = model, _CPU_CHUNKS if target.on_cpu() else _ACCELERATOR_CHUNKS
+        self._start = compiled(initial_state, static=("rows", "most_frames"))
+        if target.on_cpu():
+            model.seanet = PiecewiseSeanet(model.seanet)
+
+    def __call__(self, clips: layouts.Clips) -> layouts.Clips:
+        """Gives each clip the output that it would get alone, in one chunk."""
+        return layouts.packed(lambda x_BF, span: self._run(x_BF, span, None)[0], clips, gap=self._model.config.gap)
+
+    def stream(self, chunks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        """The output for one clip, as its frames arrive."""
+        state, done, waiting = None, 0, list[np.ndarray]()
+
+        def run(frames: int) -> np.ndarray:
+            nonlocal state, done, waiting
+            span = Span(np.ones((1, frames), np.int32), np.arange(done, done + frames, dtype=np.int32)[None])
+            y_1F, state = self._run(np.array([waiting[:frames]]), span, state)
+            done, waiting = done + frames, waiting[frames:]
+            return y_1F[0]
+
+        for chunk in chunks:
+            waiting += list(chunk)
+            # Only the last chunk may be padded, since padding would enter the state.
+            while sizes := [size for size in self._sizes if size <= len(waiting)]:
+                yield run(sizes[-1])
+        if waiting:
+            yield run(len(waiting))
+
+    def _run(self, x_BF: np.ndarray, span: Span, state: Any) -> tuple[np.ndarray, Any]:
+        outputs: list[Any] = []
+        state = state or self._start(self._model, rows=len(x_BF), most_frames=self._sizes[-1])
+        for start, size in lanes.blocks(frames := x_BF.shape[1], self._sizes):
+            widths = [(0, 0), (0, max(start + size - frames, 0)), (0, 0)]
+            chunk, *parts = (np.pad(x[:, start : start + size], widths[: x.ndim]) for x in (x_BF, *span))
+            output, state = _step(self._model, chunk, Span(*parts), state)
+            outputs.append(output)
+            if len(outputs) > 1:  # Run one chunk ahead of the device, and no further.
+                outputs[-2] = np.asarray(outputs[-2])
+        return np.concatenate(outputs, axis=1)[:, :frames], state
