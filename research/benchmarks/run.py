@@ -21,7 +21,7 @@ HEADER = "| Part | Job | Unit | sonax | Fastest peer | Ratio | Notes |\n|---|---
 
 
 def measure(part, data):
-    with runtime.variable("MALLOC_ARENA_MAX", "0"):  # sonax and its peers all keep glibc's default allocator
+    with runtime.variable("MALLOC_ARENA_MAX", "0"):  # unless a part changes it, both sides keep glibc's allocator
         runtime.setup()
     lines = []
     for row in importlib.import_module(f"speed.{part}").rows(data):

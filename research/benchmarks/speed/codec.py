@@ -44,6 +44,7 @@ def compare(name, ours, peer, clips, **options):
 
 
 def rows(data):
+    sonax.setup()  # Its allocator setting applies to both sides, and about doubles the speed of transformers' Mimi.
     torch.set_grad_enabled(False)
     torch.manual_seed(0)
     clips = recordings(data / "speech" / "librispeech" / "dev", 10, 24_000)
