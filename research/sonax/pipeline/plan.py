@@ -162,7 +162,7 @@ def packed(
     """Several examples a row, in one shape; every example once an epoch.
 
     Rows hold `row_frames`, or the longest example if that is more. The other columns get the capacity
-    of their fullest row, after the rows are evened out. Rows are fixed; each epoch deals them anew.
+    of their fullest row, after the rows are evened out. Rows are fixed; each epoch shuffles them anew.
 
     >>> lengths = np.array([[6, 1], [4, 3], [7, 2], [3, 2]])
     >>> packed(np.arange(4), lengths, frames_per_batch=100, row_frames=10).shapes
@@ -180,8 +180,8 @@ def packed(
     grid = packing.grid(pack_N, steps * rows, _EMPTY)
 
     def lay_out(epoch: int) -> Epoch:
-        dealt = np.random.default_rng([seed, epoch]).permutation(len(grid))
-        return [(part, shape) for part in np.split(grid[dealt], steps)]
+        order = np.random.default_rng([seed, epoch]).permutation(len(grid))
+        return [(part, shape) for part in np.split(grid[order], steps)]
 
     return Plan(examples, lengths_NC, lay_out)
 
