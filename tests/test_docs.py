@@ -23,6 +23,8 @@ VOICE = ["model.decoder.layers=1", "model.text.stack.layers=1", "model.text.conv
 SHORTCUTS = {
     "voice-small": VOICE,
     "song-small": VOICE,
+    "research/examples/flow_head/recipe.yaml": [*VOICE, "audio.copies=1", "model.head_options.blocks=0"],
+    "research/examples/speaker_id/recipe.yaml": [],
     "voice-finetune": ["train.freeze=['text.*', 'decoder.*']", "train.optimizer=adamw"],
     "joint-small": ["model.stack.layers=1", "train.optimizer=adamw"],
     "asr-small": ["model.encoder.stack.layers=1", "batching.max_shapes=1", "train.optimizer=adamw"],
@@ -61,6 +63,7 @@ def names(tiny_corpus, sample_clips, tmp_path, monkeypatch):
             ignore=lambda _, names: [n for n in names if n.endswith("l") and n != "all.jsonl"],
         )
     Path("my-dev-set/all.jsonl").write_text(tiny_corpus.read_text().splitlines()[0])
+    Path("research").symlink_to(ROOT / "research")
     Path("lines.txt").write_text("Hello.\n")
     (clip := sample_clips[0]).save("clip.wav")
 
