@@ -46,13 +46,18 @@ def test_a_stored_run_without_dropout_resumes_exactly_and_twice(stored, tiny, go
     (run / "model.safetensors").unlink()
     np.testing.assert_array_equal(greedy(), recorded)  # from its checkpoint
     shutil.rmtree(run / "checkpoints" / "4")
-    sonax.train(f"{name}.yaml", f"{name}-data", run)
+    sonax.train(f"{name}.yaml", f"{name}-data", run, ["train.freeze=['*.biases.0.table']"] * (name == "song"))
     for old, new in zip(before, read_metrics(run), strict=True):
         keys = old.keys() & {"loss", "gradient_norm", "dev_loss"}
         assert {key: new[key] for key in keys} == pytest.approx({key: old[key] for key in keys}, rel=1e-4)
     np.testing.assert_array_equal(greedy(), recorded)
     assert list(tiny.losses(sonax.train(f"{name}.yaml", f"{name}-data", run, ["train.steps=5"]))) == [1, 2, 3, 4, 5]
     assert sonax.load(sonax.export(run, "mean", average=2)).module
+
+
+def test_a_new_run_refuses_a_pattern_of_the_old_names(stored):
+    with pytest.raises(sonax.InputError, match=r"train.freeze=\['\*.table'\] matches no weight.*\.embedding"):
+        sonax.train(stored / "voice.yaml", stored / "voice-data", stored / "new", ["train.freeze=['*.table']"])
 
 
 def test_stored_exports_behave_as_they_did(stored, sample_clips):

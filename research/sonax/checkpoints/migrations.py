@@ -15,10 +15,8 @@ def as_in_format_1(tree: Any) -> Any:
 
 
 def upgraded_description(stored: dict[str, Any]) -> dict[str, Any]:
-    train = stored["recipe"]["train"]
-    for key in ("freeze", "init_only"):
-        train[key] = [pattern.replace(".table", ".embedding") for pattern in train[key]]
-    return stored | {"metadata": stored["facts"]}
+    """The run's `train.freeze` patterns were written for the old names, and go on being matched against those."""
+    return stored | {"metadata": stored["facts"] | {"format_1_patterns": True}}
 
 
 def _renamed(tree: Any, old: str, new: str) -> Any:

@@ -45,6 +45,9 @@ def starting_point(
         task.metadata["lora"] = _adapters(task, weights, initial.weights if initial else {})
     task.metadata["revisions"] = initial.task.metadata.get("revisions", {}) if initial else {}
     check_fit(shapes := weights_of(task.skeleton), weights, "the initial model does not fit this recipe")
+    if idle := [p for p in task.config.train.freeze if not any(fnmatchcase(name, p) for name in shapes)]:
+        examples = {name.rpartition(".")[2]: name for name in shapes}.values()
+        raise InputError(f"train.freeze={idle} matches no weight; they have names such as {', '.join(examples)}")
     return StoredModel(task, {name: value.astype(shapes[name].dtype) for name, value in weights.items()})
 
 

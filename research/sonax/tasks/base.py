@@ -13,6 +13,7 @@ import numpy as np
 from flax import nnx
 
 from sonax import config as recipes
+from sonax.checkpoints import migrations
 from sonax.corpus.prepare import Encode
 from sonax.corpus.store import Prepared
 from sonax.corpus.survey import DataConfig, Survey
@@ -115,8 +116,10 @@ class Task(abc.ABC, Generic[R]):
         return skeleton(self.build_with_adapters)
 
     def is_frozen(self, name: str) -> bool:
-        patterns = (*self.frozen(), *self.config.train.freeze)
-        return name in self.metadata.get("lora", {}).get("base", ()) or any(fnmatchcase(name, p) for p in patterns)
+        if name in self.metadata.get("lora", {}).get("base", ()):
+            return True
+        (known_as,) = migrations.as_in_format_1({name: 0}) if self.metadata.get("format_1_patterns") else (name,)
+        return any(fnmatchcase(known_as, pattern) for pattern in (*self.frozen(), *self.config.train.freeze))
 
 
 class Model:
