@@ -169,7 +169,7 @@ def _samples(config: FeatureConfig, clip: np.ndarray) -> np.ndarray:
     return samples
 
 
-@functools.partial(jax.jit, static_argnums=(0, 2))
+@functools.partial(jax.jit, static_argnums=(0, 2), compiler_options=lanes.UNTHREADED_FFT)
 def _block(config: FeatureConfig, signal: jax.Array, dtype: np.dtype) -> jax.Array:
     with jax.default_matmul_precision("highest"):
         return log_power(config, signal, jnp, _frame, jnp.fft.rfft).astype(dtype)

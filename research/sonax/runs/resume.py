@@ -37,7 +37,9 @@ def resumed(saved: Task[Any], config: PathLike, overrides: recipes.Overrides, in
     if drift := _drift(task, config, changes):
         if (began := saved.metadata.get("config", Path(config).name)) != Path(config).name:
             raise InputError(f"this run began with {began}, not with {config} ({drift}); choose another --out")
-        log.warning(f"The run keeps its stored recipe, from which {config} differs ({drift}). Only key=value changes it.")
+        log.warning(
+            f"The run keeps its stored recipe, from which {config} differs ({drift}). Only key=value changes it."
+        )
     return task
 
 

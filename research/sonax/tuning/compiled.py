@@ -12,22 +12,24 @@ from flax import nnx
 from sonax.layers.attention import CrossAttention
 from sonax.layers.convolution import Conv
 from sonax.layers.weights import swap
-from sonax.tuning import target
+from sonax.tuning import lanes, target
 from sonax.tuning.convolution import multiply_adds
 from sonax.tuning.cross_attention import DecodingCrossAttention
 from sonax.tuning.products import flatten_products
 
 Function = Callable[..., Any]
+Names = tuple[str, ...]
+Numbers = tuple[int, ...]
 
 
-def compiled(function: Function, *, static: tuple[str, ...] = (), donate: tuple[int, ...] = ()) -> Function:
+def compiled(function: Function, *, static: Names = (), donate: Numbers = (), fft: bool = False) -> Function:
     """Jits `function(module, *args)`. It runs on a copy in evaluation mode, with the module's current weights."""
 
     def run(module: nnx.Module, *args: Any, **kwargs: Any) -> Any:
         if (split := _SPLITS.get(module)) is None or split.stale:
             split = _SPLITS[module] = _Split(module)
         if function not in split.programs:
-            split.programs[function] = program(function, split.graph, split.tree, static, donate)
+            split.programs[function] = program(function, split.graph, split.tree, static, donate, fft)
         return split.programs[function](split.arrays, *args, **kwargs)
 
     return functools.wraps(function)(run)
@@ -59,7 +61,7 @@ _SPLITS = weakref.WeakKeyDictionary[nnx.Module, _Split]()
 
 
 @functools.lru_cache(64)
-def program(function: Function, graph: Any, tree: Any, static: tuple[str, ...], donate: tuple[int, ...]) -> Function:
+def program(function: Function, graph: Any, tree: Any, static: Names, donate: Numbers, fft: bool) -> Function:
     """Modules of the same structure share their compiled programs."""
 
     def call(arrays: list[jax.Array], *args: Any, **kwargs: Any) -> Any:
@@ -68,9 +70,10 @@ def program(function: Function, graph: Any, tree: Any, static: tuple[str, ...], 
         flatten_products(module)
         return function(swap(module, _faster), *args, **kwargs)
 
+    on_cpu = jax.default_backend() == "cpu"
     # XLA leaves half of an AVX-512 register idle unless it is told otherwise.
-    options = {"xla_cpu_prefer_vector_width": 512} if jax.default_backend() == "cpu" else None
-    return jax.jit(call, static_argnames=static, donate_argnums=donate, compiler_options=options)
+    options = {"xla_cpu_prefer_vector_width": 512} | (lanes.UNTHREADED_FFT if fft else {})
+    return jax.jit(call, static_argnames=static, donate_argnums=donate, compiler_options=options if on_cpu else None)
 
 
 def _faster(_: str, layer: nnx.Module) -> nnx.Module | None:

@@ -16,6 +16,9 @@ import jax
 T = TypeVar("T")
 R = TypeVar("R")
 
+# For a program with an FFT. From JAX 0.11 on an FFT waits for helper threads, and deadlocks if the lanes hold them all.
+UNTHREADED_FFT = {"xla_cpu_multi_thread_eigen": False}
+
 _MOST = 4
 _LEAST_IN_A_LANE = 8
 _NAME = "sonax-lane"

@@ -84,4 +84,4 @@ def _part(model: Any, x_BTC: jax.Array, lengths_B: jax.Array, *, side: str, numb
 _resample = compiled(_part, static=("side",))
 _quantise = compiled(lambda model, *given: model.quantizer(_part(model, *given, side="encoder", number=0)))
 _expand = compiled(lambda model, *given: _part(model, *given, side="decoder", number=0))
-_vocode = compiled(lambda model, *given: model.decoder(*given))
+_vocode = compiled(lambda model, *given: model.decoder(*given), fft=True)
