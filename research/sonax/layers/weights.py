@@ -26,7 +26,7 @@ def skeleton(build: Callable[..., M], *args: Any, **kwargs: Any) -> M:
     """`build(*args, rngs=..., **kwargs)` with shapes in place of arrays, which costs no memory at any size."""
 
     def traced() -> M:
-        rngs = nnx.Rngs(0)
+        rngs: Any = nnx.Rngs(0)
         rngs.params = _QuickStream(1, tag="params")
         return build(*args, rngs=rngs, **kwargs)
 
