@@ -1,6 +1,7 @@
 """The `sonax` command. Each command imports what it needs only when it runs, so that help is instant."""
 
 import io
+import logging
 import os
 import sys
 
@@ -54,6 +55,7 @@ def main() -> None:
     runtime.setup()
     parts.LAST_RESORTS.append(os.curdir)
     sys.unraisablehook = _report_unraisable
+    logging.getLogger("asyncio").setLevel(logging.CRITICAL)  # it would repeat a failed checkpoint's error per array
     try:
         app(prog_name="sonax")
     except BrokenPipeError:

@@ -1,10 +1,11 @@
 """What a run that resumes takes from the command, and what it refuses."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any
 
 from sonax import config as recipes
-from sonax import files
+from sonax import files, sharding
 from sonax.corpus.store import Prepared
 from sonax.errors import InputError
 from sonax.files import PathLike
@@ -40,6 +41,13 @@ def resumed(saved: Task[Any], config: PathLike, overrides: recipes.Overrides, in
         log.warning(
             f"The run keeps its stored recipe, from which {config} differs ({drift}). Only key=value changes it."
         )
+    if "mesh" not in changes.get("train", {}):
+        try:
+            sharding.make_mesh(task.config.train.mesh)
+        except InputError as error:
+            log.info(f"The run's mesh does not fit these devices ({error}), so it goes on with the default one.")
+            train = dataclasses.replace(task.config.train, mesh=sharding.MeshConfig())
+            task.config = dataclasses.replace(task.config, train=train)
     return task
 
 
