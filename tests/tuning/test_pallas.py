@@ -21,7 +21,9 @@ def with_gradients(attention):
 
 def lowered(function, platform, *arguments):
     unchecked = [jax.export.DisabledSafetyCheck.custom_call("__gpu$xla.gpu.triton")]
-    return jax.export.export(function, platforms=[platform], disabled_checks=unchecked)(*arguments).mlir_module()
+    h100 = jax.sharding.AbstractDevice("NVIDIA H100", None, "gpu") if platform == "cuda" else None
+    with jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((), (), abstract_device=h100)):
+        return jax.export.export(function, platforms=[platform], disabled_checks=unchecked)(*arguments).mlir_module()
 
 
 @pytest.mark.parametrize("kernel", [pallas.tpu_flash, functools.partial(pallas.gpu_flash, interpret=True)], ids=CALLS)
