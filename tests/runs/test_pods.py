@@ -30,6 +30,8 @@ def test_losses_do_not_depend_on_the_mesh_or_on_where_a_run_resumes(tiny, comman
     command(*TWO_BY_TWO, *training(tiny, name, tmp_path / "two", *SHARDED))
     assert tiny.losses(tmp_path / "two") == expected
     if name != "joint":
+        command(*training(tiny, name, tmp_path / "four", *SHARDED), env=FOUR)
+        assert tiny.losses(tmp_path / "four") == expected
         return
     shutil.rmtree(tmp_path / "two" / "checkpoints" / "6")
     (tmp_path / "two" / "model.safetensors").unlink()
