@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from sonax.errors import InputError
@@ -59,6 +59,14 @@ def gather(value: Any) -> list[Any]:
     client, key = _job().client, f"sonax/{_exchanges}"
     client.key_value_set(f"{key}/{index()}", json.dumps(value))
     return [json.loads(client.blocking_key_value_get(f"{key}/{n}", _PATIENCE_MS)) for n in range(count())]
+
+
+def map(function: Callable[[Sequence[Any]], Sequence[Any]], items: Sequence[Any]) -> list[Any]:
+    """Gives each host's share of `items` to `function`, and returns a JSON result for every item, in order."""
+    with together():
+        own = list(function(items[index() :: count()]))
+    shares = gather(own)
+    return [shares[number % count()][number // count()] for number in range(len(items))]
 
 
 @contextlib.contextmanager

@@ -23,7 +23,10 @@ Numbers = tuple[int, ...]
 
 
 def compiled(function: Function, *, static: Names = (), donate: Numbers = (), fft: bool = False) -> Function:
-    """Jits `function(module, *args)`. It runs on a copy in evaluation mode, with the module's current weights."""
+    """Jits `function(module, *args)`. It runs on a copy in evaluation mode, with the module's current weights.
+
+    In a lane it runs on that lane's device.
+    """
 
     def run(module: nnx.Module, *args: Any, **kwargs: Any) -> Any:
         if (split := _SPLITS.get(module)) is None or split.stale:
@@ -43,7 +46,7 @@ class _Split:
         self.tree, self.programs = jax.tree.structure(state), dict[Function, Function]()
         self._slots = jax.tree.leaves(state, is_leaf=lambda leaf: isinstance(leaf, nnx.Variable))
         self._attributes = [vars(layer) for _, layer in nnx.iter_modules(module)]
-        self._seen = self._values()
+        self._seen, self._copies = self._values(), dict[Any, tuple[list[jax.Array], list[jax.Array]]]()
 
     def _values(self) -> list[Any]:
         return [value for attributes in self._attributes for value in attributes.values()]
@@ -54,7 +57,13 @@ class _Split:
 
     @property
     def arrays(self) -> list[jax.Array]:
-        return [slot.get_raw_value() if isinstance(slot, nnx.Variable) else slot for slot in self._slots]
+        arrays = [slot.get_raw_value() if isinstance(slot, nnx.Variable) else slot for slot in self._slots]
+        if (device := lanes.own_device()) is None:
+            return arrays
+        if device not in self._copies or any(map(operator.is_not, arrays, self._copies[device][0])):
+            # Through the host, so that they are not committed, and results may pass from one lane to another.
+            self._copies[device] = arrays, jax.device_put(jax.device_get(arrays))
+        return self._copies[device][1]
 
 
 _SPLITS = weakref.WeakKeyDictionary[nnx.Module, _Split]()

@@ -1,15 +1,17 @@
 """Cuts work into blocks, and runs compiled programs on them side by side.
 
-One XLA program keeps a CPU's cores busy only inside its large products. Several at once fill the gaps.
+Each of a host's devices is a lane. A lone CPU has several, since one XLA program keeps its cores busy only inside large
+products, and others fill the gaps.
 """
 
 import functools
 import heapq
+import itertools
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 
@@ -21,17 +23,27 @@ UNTHREADED_FFT = {"xla_cpu_multi_thread_eigen": False}
 
 _MOST = 4
 _LEAST_IN_A_LANE = 8
-_NAME = "sonax-lane"
+_lane = threading.local()
+
+
+@functools.cache
+def devices() -> int:
+    return jax.local_device_count()
 
 
 @functools.cache
 def count() -> int:
-    return min(os.cpu_count() or 1, _MOST) if jax.default_backend() == "cpu" else 1
+    return min(os.cpu_count() or 1, _MOST) if devices() == 1 and jax.default_backend() == "cpu" else devices()
+
+
+def own_device() -> Any:
+    """That of the lane which asks, or None for the first, where models are loaded."""
+    return getattr(_lane, "device", None)
 
 
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(count(), _NAME)
+    return ThreadPoolExecutor(count(), "sonax-lane")
 
 
 os.register_at_fork(after_in_child=_pool.cache_clear)
@@ -39,8 +51,25 @@ os.register_at_fork(after_in_child=_pool.cache_clear)
 
 def side_by_side(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`map`, for a function that waits for its own results. Within a lane, it stays in that lane."""
-    alone = min(count(), len(items)) < 2 or threading.current_thread().name.startswith(_NAME)
-    return list((map if alone else _pool().map)(function, items))
+    if (lanes := min(count(), len(items))) < 2 or hasattr(_lane, "device"):
+        return list(map(function, items))
+    waiting, results, over = itertools.count(lanes), dict[int, R](), threading.Event()
+
+    def work(lane: int) -> None:
+        _lane.device, number = jax.local_devices()[lane] if 0 < lane < devices() else None, lane
+        try:
+            with jax.default_device(_lane.device):
+                while number < len(items) and not over.is_set():
+                    results[number], number = function(items[number]), next(waiting)
+        except BaseException:
+            over.set()
+            raise
+
+    try:
+        list(_pool().map(work, range(lanes)))
+    finally:
+        over.set()  # as after Ctrl-C
+    return [results[number] for number in range(len(items))]
 
 
 def partition(sizes: Sequence[int], each: int = 1) -> list[list[int]]:
@@ -68,7 +97,11 @@ def blocks(length: int, sizes: Sequence[int]) -> Iterator[tuple[int, int]]:
 
 
 def in_shares(function: Callable[[Sequence[T], int], list[R]], items: Sequence[T], batch: int) -> list[R]:
-    """`function(items, batch)`, in any order. A CPU splits a large batch between its lanes."""
-    shares = max(1, min(count(), min(len(items), batch) // _LEAST_IN_A_LANE))
-    found = side_by_side(lambda share: function(share, batch // shares), [items[n::shares] for n in range(shares)])
+    """`function(items, batch)`, in any order. Each device takes whole batches; a CPU's lanes split a large one."""
+    if devices() > 1:
+        shares = max(1, min(devices(), len(items)))
+    else:
+        shares = max(1, min(count(), min(len(items), batch) // _LEAST_IN_A_LANE))
+        batch //= shares
+    found = side_by_side(lambda share: function(share, batch), [items[n::shares] for n in range(shares)])
     return [result for results in found for result in results]

@@ -26,12 +26,12 @@ from sonax.tasks.audio.speech import Options, Request, Sample, Speech, StopReaso
 from sonax.tasks.base import Model, Task
 from sonax.text.sentences import split_sentences
 from sonax.text.spelling import SpellingTokenizer
-from sonax.tuning.lanes import in_shares
+from sonax.tuning import lanes
 
 MAX_TOKENS = 8192  # in one piece
 MAX_SECONDS = 600
 _PAUSES = {"clause": 0.0, "sentence": 0.15, "paragraph": 0.5}  # seconds, on top of a sentence's own silences
-_WINDOW = 4  # batches of sentences that are sorted by length and held at a time
+_WINDOW = 4  # batches of sentences that are sorted by length and held at a time, for each device
 _PROMPT_SECONDS = 30
 
 
@@ -75,7 +75,7 @@ class Synthesiser(Model, abc.ABC):
         options = self.options(**settings)
         pieces = iter([(number, piece) for number, text in enumerate(texts) for piece in self.pieces(text, options)])
         clock = [0.0] * len(texts)
-        while window := list(itertools.islice(pieces, _WINDOW * options.sampling.batch)):
+        while window := list(itertools.islice(pieces, _WINDOW * options.sampling.batch * lanes.devices())):
             samples = self._best_samples([piece.text for _, piece in window], options)
             audios = self._decode([sample.codes_TK for sample in samples])
             for (number, piece), sample, audio in zip(window, samples, audios, strict=True):
@@ -158,7 +158,7 @@ class Synthesiser(Model, abc.ABC):
             start = functools.partial(self._start, options=smaller)
             return list(drivers.completed(self._runner(options), start, share, batch, self._tail))
 
-        found = in_shares(finish, requests, options.sampling.batch)
+        found = lanes.in_shares(finish, requests, options.sampling.batch)
         return {request: Sample(self._codes(row), bool(row.ended_B[0]), words) for (request, words), row in found}
 
     def _bounds(self, tokens: int, options: Options) -> tuple[int, int]:
