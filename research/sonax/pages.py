@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+PLAYED_SECONDS = 30
+
 _SPECTROGRAM_COLUMNS = 1000
 
 

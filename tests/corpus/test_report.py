@@ -1,6 +1,11 @@
+import base64
+import io
 import json
+import re
 
 import numpy as np
+import pytest
+import soundfile
 
 from sonax.audio.wave import Audio
 from sonax.corpus import AudioRef, Clip, Rejected, Row
@@ -34,7 +39,7 @@ def test_report(tmp_path):
     ]
     rejected = [Rejected("a", "m:5", "duplicate id, first used at m:1"), Rejected("../x", "m:6", SCRIPT)]
     plan = {"padding_share": 0.05, "shapes": [(8, 100), (4, 200)]}
-    report = write_report(tmp_path, iter(rows), iter(rejected), [(SCRIPT, np.eye(9))], plan)
+    report = write_report(tmp_path, iter(rows), iter(rejected), [(SCRIPT, np.eye(9), None)], plan)
     assert report == json.loads((tmp_path / "report.json").read_text())
     assert (report["hours"], report["unknown_token_rate"], report["shapes"]) == (1, 0.05, 2)
     assert report["speakers"][0] == {"name": "ann", "clips": 3, "hours": 0.75}
@@ -59,6 +64,16 @@ def test_a_wrong_duration_is_named_but_a_rounded_one_is_not(tmp_path):
     ]
     section = (tmp_path / "report.html").read_text().split("<h2>Wrong durations")[1].split("</table>")[0]
     assert "m:wrong" in section and "m:rounded" not in section
+
+
+def test_each_listed_row_plays_its_own_audio(tmp_path):
+    tones = {name: Audio(np.resize(np.float32([1, -1]), 800 * size), 8000) for size, name in enumerate("abc", 1)}
+    clips = [Clip(Row(name, "x", f"m:{name}", tone, 0.2 if name == "b" else 9), tone) for name, tone in tones.items()]
+    write_report(tmp_path, map(measure, clips), [], [], {}, lambda wanted: [c for c in clips if wanted(c.row)])
+    section = (tmp_path / "report.html").read_text().split("<h2>Wrong durations")[1].split("</table>")[0]
+    played = re.findall(r'm:(\w).*?base64,([^"]+)', section, re.DOTALL)
+    seconds = {name: len(soundfile.read(io.BytesIO(base64.b64decode(mp3)))[0]) / 24_000 for name, mp3 in played}
+    assert seconds == pytest.approx({"a": 0.1, "c": 0.3}, abs=0.06)
 
 
 def test_a_corpus_with_no_good_row_still_gets_its_report(tmp_path):

@@ -62,6 +62,11 @@ class Audio:
     def pcm(self) -> np.ndarray:
         return np.clip(np.rint(self.samples * 32768), -32768, 32767).astype("<i2")
 
+    def preview_uri(self) -> str:
+        """The first `pages.PLAYED_SECONDS` as an MP3 in a data URI, for a page's player."""
+        start = Audio(self.samples[: pages.PLAYED_SECONDS * self.rate], self.rate)
+        return pages.data_uri("audio/mpeg", start.resample(24_000).encode(".mp3"))
+
     def _repr_html_(self) -> str:
         source = pages.data_uri("audio/wav", self.encode(".wav"))
         return f'<audio controls src="{source}"></audio>'

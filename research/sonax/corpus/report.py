@@ -3,9 +3,10 @@
 import array
 import collections
 import dataclasses
+import itertools
 import operator
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,8 @@ from sonax.corpus.rows import DUPLICATE, Clip, Rejected, Row
 CLIPPED_SHARE = 0.001
 SILENT_SHARE = 0.7
 MISSTATED_SECONDS = 0.25
+PLAYED = 10
+"""How many rows of each list get a player."""
 
 _FULL_SCALE = 0.99
 _FINDINGS = {  # list in the report: (the statistic, the value it must exceed, the others to show)
@@ -59,14 +62,16 @@ def write_report(
     folder: Path,
     statistics: Iterable[Mapping[str, Any]],
     rejected: Iterable[Rejected],
-    samples: Sequence[tuple[str, np.ndarray]],
+    samples: Sequence[tuple[str, np.ndarray, Audio | None]],
     plan: Mapping[str, Any],
+    clips: Callable[[Callable[[Row], bool]], Iterable[Clip | Rejected]] = lambda _: (),
 ) -> dict[str, Any]:
     """Writes both files and returns what the JSON holds.
 
     `statistics` come from `measure`, with any of `split`, `tokens` and `unknown_tokens` (counts) and
     `too_long_for_ctc` added; they are read once, before `rejected`. `samples` are titled (frames, bins)
-    spectrograms. `plan` may hold `padding_share` and the list of `shapes`.
+    spectrograms with their audio. `plan` may hold `padding_share` and the list of `shapes`. `clips` loads the rows
+    that pass a test, for the page's players.
     """
     report = _summarise(statistics)
     report["padding_share"] = plan.get("padding_share")
@@ -76,11 +81,26 @@ def write_report(
     page = pages.render(
         "corpus.html",
         report=report,
-        spectrograms=[(title, pages.spectrogram_uri(logs_TF)) for title, logs_TF in samples],
+        samples=[(title, pages.spectrogram_uri(logs), audio and audio.preview_uri()) for title, logs, audio in samples],
+        sounds=_sounds(report, clips),
     )
     files.write_json(folder / "report.json", report)
     files.write_text(folder / "report.html", page)
     return report
+
+
+def _sounds(
+    report: Mapping[str, Any], clips: Callable[[Callable[[Row], bool]], Iterable[Clip | Rejected]]
+) -> dict[str, list[str | None]]:
+    """For each list of findings, the audio of its first rows."""
+    listed = {name: [(row["id"], row["origin"]) for row in report[name][:PLAYED]] for name in _FINDINGS}
+    wanted = set(itertools.chain(*listed.values()))
+    found = {
+        (clip.row.id, clip.row.origin): clip.audio.preview_uri()
+        for clip in (clips(lambda row: (row.id, row.origin) in wanted) if wanted else ())
+        if isinstance(clip, Clip) and clip.audio
+    }
+    return {name: list(map(found.get, rows)) if found else [] for name, rows in listed.items()}
 
 
 def _silence(audio: Audio) -> float:

@@ -169,13 +169,14 @@ def _report(task: Task, survey: Survey, folder: Path, shards: int) -> None:
             picture = clip.features
             if clip.audio is not None:
                 (picture,) = extract(FeatureConfig(), [clip.audio.resample(FeatureConfig.rate).samples])
-            samples.append((f"{clip.row.id}: {clip.row.text}", np.asarray(picture)))
+            samples.append((f"{clip.row.id}: {clip.row.text}", np.asarray(picture), clip.audio))
     found = report.write_report(
         folder,
         shard_notes(folder, shards, "facts"),
         (corpus.Rejected(**rejected) for rejected in shard_notes(folder, shards, "rejected")),
         samples,
         _planned(task, folder),
+        lambda wanted: corpus.load(filter(wanted, survey.rows(None)), survey.max_seconds),
     )
     log.info(f"Prepared {found['clips']} clips, {60 * found['hours']:.1f} minutes. Report: {folder / 'report.html'}")
 
