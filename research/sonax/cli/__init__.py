@@ -8,7 +8,7 @@ import sys
 import typer
 
 from sonax import parts, runtime
-from sonax.cli import about, data, listen, speak, tokenize, training
+from sonax.cli import about, data, listen, scores, speak, tokenize, training
 from sonax.errors import InputError
 
 app = typer.Typer(
@@ -26,7 +26,7 @@ for command in (
     training.train,
     speak.generate,
     listen.transcribe,
-    listen.evaluate,
+    scores.evaluate,
     tokenize.tokenize,
     training.export,
     training.pod,
