@@ -95,6 +95,44 @@ def speech2text():
     )
 
 
+def wav2vec2(shape):
+    folder, large = HERE / f"wav2vec2-{shape}", shape == "large"
+    letters = "abcdefghijklmnopqrstuvwxyz'"
+    symbols = [*letters, "|", "[UNK]", "[PAD]"] if large else ["<pad>", "<unk>", "|", *letters.upper()]
+    blank, unknown = ("[PAD]", "[UNK]") if large else ("<pad>", "<unk>")
+    config = hf.Wav2Vec2Config(
+        vocab_size=len(symbols),
+        pad_token_id=symbols.index(blank),
+        hidden_size=16,
+        intermediate_size=24,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        conv_dim=[6, 8, 8],
+        conv_kernel=[10, 9, 8],
+        conv_stride=[5, 8, 8],
+        num_conv_pos_embeddings=7 if large else 8,
+        num_conv_pos_embedding_groups=2,
+        conv_bias=large,
+        feat_extract_norm="layer" if large else "group",
+        do_stable_layer_norm=large,
+    )
+    model = randomised(hf.Wav2Vec2ForCTC(config), 0.3)
+    model.lm_head.bias[symbols.index(unknown)] = -20  # transformers would write its name
+    model.save_pretrained(folder)
+    (folder / "vocab.json").write_text(json.dumps({symbol: index for index, symbol in enumerate(symbols)}))
+    special = {"pad_token": blank, "unk_token": unknown, "bos_token": None, "eos_token": None}
+    tokenizer = hf.Wav2Vec2CTCTokenizer(folder / "vocab.json", **special)
+    processor = hf.Wav2Vec2Processor(hf.Wav2Vec2FeatureExtractor(), tokenizer)
+    processor.save_pretrained(folder)
+    found = {}
+    for name, clip in zip(("long", "short"), sample_clips(2, 16_000), strict=True):
+        found[f"{name}_count"] = count = 9_001 if name == "long" else 4_319
+        inputs = processor(clip[4000 : 4000 + count], sampling_rate=16_000, return_tensors="pt").input_values
+        found[name] = logits = model(inputs).logits[0]
+        found[f"{name}_text"] = processor.decode(logits.argmax(-1))
+    np.savez_compressed(folder / "expected.npz", **found)
+
+
 def musicgen(channels):
     folder, streams = HERE / f"musicgen{channels}", 3 * channels
     codec = hf.EncodecConfig(
@@ -165,6 +203,8 @@ if __name__ == "__main__":
     mimi(sys.argv[1])
     t5()
     speech2text()
+    wav2vec2("base")
+    wav2vec2("large")
     musicgen(1)
     musicgen(2)
     whisper()

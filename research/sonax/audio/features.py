@@ -21,7 +21,7 @@ from sonax.errors import InputError, unknown
 from sonax.tuning import lanes
 
 PCM_SCALE = 32768
-_WINDOW_MS = {"fbank": 25, "linear": 20, "logmel": 25}
+_WINDOW_MS = {"fbank": 25, "linear": 20, "logmel": 25, "waveform": 0}
 _BLOCK_FRAMES = (128, 256, 512)  # the only shapes that are compiled
 
 
@@ -30,14 +30,14 @@ class FeatureConfig:
     """Which spectrogram to compute, from audio at `rate`.
 
     `window_ms` defaults to 25, or 20 for `linear`; `max_frequency` to half the rate. `linear` keeps
-    every Fourier row up to `max_frequency` and ignores `bins`.
+    every Fourier row up to `max_frequency` and ignores `bins`. A frame of `waveform` is one sample, as it is.
 
     >>> config = FeatureConfig(kind="linear")
     >>> config.frames(16000), config.width
     (99, 161)
     """
 
-    kind: Literal["fbank", "linear", "logmel"] = "fbank"
+    kind: Literal["fbank", "linear", "logmel", "waveform"] = "fbank"
     rate: int = 16000
     bins: int = 80
     window_ms: float | None = None
@@ -49,7 +49,7 @@ class FeatureConfig:
             raise unknown("feature kind", self.kind, _WINDOW_MS)
         if self.bins < 1:
             raise InputError(f"bins must be positive, got {self.bins}")
-        if not 1 <= self.stride <= self.window or self.window < 3:
+        if self.kind != "waveform" and (not 1 <= self.stride <= self.window or self.window < 3):
             raise InputError(
                 f"at {self.rate} Hz the stride is {self.stride} samples and the window {self.window}; "
                 "stride_ms must cover a sample and not exceed window_ms, which must cover three"
@@ -63,12 +63,14 @@ class FeatureConfig:
     @property
     def window(self) -> int:
         """Samples in a frame."""
+        if self.kind == "waveform":
+            return 1
         return int(self.rate * (_WINDOW_MS[self.kind] if self.window_ms is None else self.window_ms) / 1000)
 
     @property
     def stride(self) -> int:
         """Samples from one frame to the next."""
-        return int(self.rate * self.stride_ms / 1000)
+        return 1 if self.kind == "waveform" else int(self.rate * self.stride_ms / 1000)
 
     @property
     def top_frequency(self) -> float:
@@ -77,6 +79,8 @@ class FeatureConfig:
     @property
     def width(self) -> int:
         """Values in a frame of features."""
+        if self.kind == "waveform":
+            return 1
         return int(self.top_frequency * self.window // self.rate) + 1 if self.kind == "linear" else self.bins
 
     def frames(self, samples: Any) -> Any:
@@ -111,6 +115,8 @@ def extract(config: FeatureConfig, clips: Sequence[np.ndarray], dtype: type = np
     Clips are cut into blocks of a few fixed sizes, so no length causes a compilation.
     """
     clips = [_samples(config, clip) for clip in clips]
+    if config.kind == "waveform":
+        return [clip[:, None].astype(dtype, copy=False) for clip in clips]
     unscaled = np.float32 if config.kind == "logmel" else dtype
     logs: list[np.ndarray] = [np.empty((config.frames(len(clip)), config.width), unscaled) for clip in clips]
     blocks = [

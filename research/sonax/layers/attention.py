@@ -40,6 +40,8 @@ class SelfAttention(nnx.Module):
         if cached is not None:
             (keys, values), written_B = cached
             k, v = write(keys, k, written_B, axis=2), write(values, v, written_B, axis=2)
+        elif self.config.centre_keys:
+            k -= k[:, :, :1]
         return self.out(join_heads(attend(q * self.config.score_scale, k, v, mask, bias_HTS))), (k, v)
 
 

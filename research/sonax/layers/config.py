@@ -24,10 +24,12 @@ class StackConfig:
     norm_bias: bool = False
     norm_eps: float = 1e-6
     final_norm: bool = True
+    post_norm: bool = False  # the residual stream passes through each norm too
     bias: bool = False
     activation: Activation = "gelu_tanh"
     gated: bool = True
     scale_scores: bool = True
+    centre_keys: bool = False  # changes only rounding, for keys whose common part dwarfs their differences
     rope_base: float | None = None
     relative_bias: Literal["none", "shared", "per_layer"] = "none"
     relative_buckets: int = 32
@@ -47,6 +49,8 @@ class StackConfig:
             raise ValueError(f"width {self.width} is not a multiple of heads {self.heads}")
         if self.rope_base and self.per_head % 2:
             raise ValueError(f"rotary embedding needs an even head width, got {self.per_head}")
+        if self.post_norm and self.conformer_kernel:
+            raise ValueError("a Conformer has no post_norm form")
         if not 0 <= self.dropout < 1:
             raise ValueError(f"dropout must be in [0, 1), got {self.dropout}")
 

@@ -14,6 +14,8 @@ from sonax.layers.positions import Mask, RelativeBias, Span
 
 class Stack(nnx.Module):
     def __init__(self, config: StackConfig, *, causal: bool = False, cross: bool = False, rngs: nnx.Rngs):
+        if cross and config.post_norm:
+            raise ValueError("a stack with cross-attention has no post_norm form")
         self.config, self.causal, self.cross = config, causal, cross
         tables = {"none": 0, "shared": 1, "per_layer": config.layers}[config.relative_bias]
         sizes = (config.heads, config.relative_buckets, config.relative_distance)
@@ -68,7 +70,7 @@ class Block(nnx.Module):
     """Pre-norm residual block. A Conformer's adds a convolution between two half-step MLPs."""
 
     def __init__(self, config: StackConfig, cross: bool, *, rngs: nnx.Rngs):
-        conformer = config.conformer_kernel is not None
+        self.post_norm, conformer = config.post_norm, config.conformer_kernel is not None
         self.first_mlp = Mlp(config, rngs=rngs) if conformer else None
         self.attention = SelfAttention(config, rngs=rngs)
         self.attention_scale = nnx.Param(jnp.full(config.width, 0.01, jnp.float32)) if config.layer_scale else 1.0
@@ -91,13 +93,17 @@ class Block(nnx.Module):
         if self.first_mlp is not None:
             x_BTD += share * self.dropout(self.first_mlp(x_BTD))
         attended_BTD, keys_and_values = self.attention(x_BTD, mask, bias_HTS, cached)
-        x_BTD += self.dropout(self.attention_scale * attended_BTD)
+        x_BTD = self._residual(self.attention, x_BTD) + self.dropout(self.attention_scale * attended_BTD)
         if self.cross is not None:
             assert memory is not None
             x_BTD += self.dropout(self.cross(x_BTD, mask.queries, memory, projected))
         if self.convolution is not None:
             x_BTD += self.dropout(self.convolution(x_BTD, mask.queries))
-        return x_BTD + share * self.dropout(self.mlp_scale * self.mlp(x_BTD)), keys_and_values
+        return self._residual(self.mlp, x_BTD) + share * self.dropout(self.mlp_scale * self.mlp(x_BTD)), keys_and_values
+
+    def _residual(self, branch: "SelfAttention | Mlp", x_BTD: jax.Array) -> jax.Array:
+        """In a post-norm stack, the norm that ends one branch is the one that begins the next."""
+        return branch.norm(x_BTD) if self.post_norm else x_BTD
 
 
 class Mlp(nnx.Module):

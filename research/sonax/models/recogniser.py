@@ -13,6 +13,7 @@ from sonax.layers.convolution import Conv
 from sonax.layers.positions import Span
 from sonax.layers.transformer import Stack
 from sonax.models.token_lm import InputConfig, Logits, PositionEmbedding, TokenLm, TokenLmConfig
+from sonax.models.waveform_encoder import WaveformConfig, WaveformEncoder
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -22,6 +23,7 @@ class SpeechEncoderConfig(InputConfig):
     channels: int | None = None  # between the convolutions; the stack's width by default
     subsampler: Literal["gelu", "glu"] = "gelu"
     hears_padding: bool = False  # every row is padded with silence to one length, and all of it is attended to
+    waveform: WaveformConfig | None = None  # wav2vec 2.0's convolutions, in place of all the above but the stack
 
     def __post_init__(self) -> None:
         if not self.strides or min(self.strides) < 1 or self.kernel % 2 == 0:
@@ -29,6 +31,8 @@ class SpeechEncoderConfig(InputConfig):
 
     def steps(self, frames: Any) -> Any:
         """The encoder's output length for so many frames."""
+        if self.waveform:
+            return self.waveform.steps(frames)
         for stride in self.strides:
             frames = -(-frames // stride)
         return frames
@@ -59,7 +63,11 @@ class Recogniser(nnx.Module):
         self, config: RecogniserConfig, features: int, vocabulary: int, start_id: int, end_id: int, *, rngs: nnx.Rngs
     ):
         self.start_id, self.end_id, small = start_id, end_id, nnx.initializers.normal(0.02)
-        self.encoder = SpeechEncoder(config.encoder, features, rngs=rngs)
+        self.encoder: Any = (
+            WaveformEncoder(config.encoder.waveform, config.encoder.stack, rngs=rngs)
+            if config.encoder.waveform
+            else SpeechEncoder(config.encoder, features, rngs=rngs)
+        )
         self.ctc = (
             nnx.Linear(config.encoder.stack.width, vocabulary, kernel_init=small, rngs=rngs) if config.ctc else None
         )

@@ -68,6 +68,8 @@ class StoredAudio:
 
     def decode(self, signal_BS: Any, mask_BT1: Any) -> Any:
         tf, config = tensorflow(), self._config
+        if config.kind == "waveform":
+            return signal_BS[..., None]
         logs_BTF = log_power(config, signal_BS, tf.experimental.numpy, tf.signal.frame, tf.signal.rfft)
         return rescale(config, tf.where(mask_BT1 > 0, logs_BTF, _BELOW_ANY_LOG), tf.experimental.numpy)
 

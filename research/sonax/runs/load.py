@@ -24,6 +24,7 @@ STARTER = "starter"
 IMPORTERS = {
     "musicgen": "sonax.tasks.text_to_audio.imports:musicgen",
     "speech_to_text": "sonax.tasks.speech_to_text.imports:speech2text",
+    "wav2vec2": "sonax.tasks.speech_to_text.imports:wav2vec2",
     "whisper": "sonax.tasks.speech_to_text.imports:whisper",
 }
 

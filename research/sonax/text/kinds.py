@@ -13,6 +13,7 @@ from sonax.text.tokenizer import FORMAT, KIND_FILE, Tokenizer
 KINDS = {
     "characters": "sonax.text.spelling:SpellingTokenizer",
     "phonemes": "sonax.text.spelling:PhonemeTokenizer",
+    "letters": "sonax.text.letters:LetterTokenizer",
     "charfile": "sonax.text.charfile:CharfileTokenizer",
     "sentencepiece": "sonax.text.pieces:SentencePieceTokenizer",
     "t5": "sonax.text.t5:T5Tokenizer",

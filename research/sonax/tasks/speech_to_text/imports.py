@@ -1,15 +1,18 @@
-"""Whisper and Speech2Text as stored models."""
+"""Whisper, Speech2Text and wav2vec 2.0 as stored models."""
 
 from pathlib import Path
 
 from sonax import config as recipes
 from sonax.checkpoints.tensors import Tensors
 from sonax.decoding.whisper import Controls
+from sonax.errors import InputError
+from sonax.pretrained import wav2vec2 as wav2vec2_importer
 from sonax.pretrained import whisper as importer
-from sonax.pretrained.loader import locate, read_json
+from sonax.pretrained.loader import locate, read_json, require
 from sonax.tasks.base import StoredModel
 from sonax.tasks.speech_to_text.task import SpeechToText
 from sonax.text import TextConfig, Tokenizer, bpe
+from sonax.text.letters import LetterTokenizer
 from sonax.text.pieces import SPECIALS, SentencePieceTokenizer
 
 _ENGLISH_ONLY_END = 50256  # such a vocabulary has the language tokens too, but its model never saw them
@@ -59,6 +62,31 @@ def speech2text(name: str) -> StoredModel:
     }
     languages = [piece[len("<lang:") : -1] for piece in pieces if piece.startswith("<lang:")]
     return _imported(folder, recipe, tokenizer, {"languages": languages})
+
+
+def wav2vec2(name: str) -> StoredModel:
+    folder = locate(name, "vocab.json")
+    raw, ids, settings = read_json(folder), read_json(folder, "vocab.json"), {}
+    for file in ("added_tokens", "tokenizer_config", "processor_config", "preprocessor_config"):
+        settings[file] = read_json(folder, f"{file}.json") if (folder / f"{file}.json").exists() else {}
+    hearing = settings["processor_config"].get("feature_extractor") or settings["preprocessor_config"]
+    writing = {"model_type": "wav2vec2"} | settings["tokenizer_config"]
+    require(writing, tokenizer_class="Wav2Vec2CTCTokenizer")
+    if not all(isinstance(index, int) for index in ids.values()):
+        raise InputError(f"{name} has a vocabulary and adapters for each of several languages, which is not supported")
+    space = writing.get("word_delimiter_token") or "|"
+    space = space["content"] if isinstance(space, dict) else space
+    case = str.lower if writing.get("do_lower_case") else str
+    symbols = {index: " " if s == space else case(s) for s, index in (ids | settings["added_tokens"]).items()}
+    tokenizer = LetterTokenizer([symbols.get(index, f"<{index}>") for index in range(raw["vocab_size"])], "und")
+    changes = {
+        "model": recipes.plain(wav2vec2_importer.translate(raw, hearing.get("do_normalize", True))),
+        "features": {"rate": hearing.get("sampling_rate", 16_000)},
+    }
+    blank = raw["pad_token_id"]
+    metadata = {"start_id": blank, "end_id": blank, "vocabulary": tokenizer.size, "languages": [], "imported": True}
+    task = SpeechToText(recipes.merge(recipes.read_recipe("wav2vec2-finetune"), changes), {"text": tokenizer}, metadata)
+    return StoredModel(task, wav2vec2_importer.load(task.skeleton, Tensors(folder)))
 
 
 def _imported(folder: Path, changes: recipes.Tree, tokenizer: Tokenizer, metadata: recipes.Tree) -> StoredModel:

@@ -45,6 +45,11 @@ class SpeechToTextRecipe(Recipe):
     decoding: DecodingConfig = DecodingConfig()
     metrics: tuple[str, ...] = ("wer",)  # taken on the dev split at each save
 
+    def __post_init__(self) -> None:
+        samples = self.features.kind == "waveform"
+        if (samples and self.store != "audio") or (self.model and samples != bool(self.model.encoder.waveform)):
+            raise ValueError("features.kind=waveform, store=audio and model.encoder.waveform go together")
+
     @property
     def padded_seconds(self) -> float:
         """The length to which every clip is padded with silence, for an encoder that expects it; else 0."""

@@ -15,7 +15,7 @@ from sonax.decoding.whisper import Controls
 from sonax.layers.attention import Memory
 from sonax.models.recogniser import Encoded
 from sonax.tasks.base import Model
-from sonax.tasks.speech_to_text import programs
+from sonax.tasks.speech_to_text import programs, waveforms
 from sonax.tasks.speech_to_text.programs import SearchConfig
 from sonax.tasks.speech_to_text.prompts import normaliser_of
 from sonax.tasks.speech_to_text.recipe import DecodingConfig
@@ -37,7 +37,10 @@ class Searcher:
     ) -> list[list[int]]:
         """Each clip's tokens, prefix included; none for a window without speech."""
         encode, model = functools.partial(programs.encode, self._module), self._model
-        memories = each_row(encode, list(map(self._padded, features)), decoding.batch)
+        if model.encoder.waveform:
+            memories = waveforms.memories(self._module, list(map(self._normalise, features)), decoding.batch)
+        else:
+            memories = each_row(encode, list(map(self._padded, features)), decoding.batch)
         ctc_weight = decoding.ctc_weight if model.ctc and model.decoder else float(model.ctc)
         if ctc_weight == 1 and decoding.beam == 1:
             paths = [programs.best_path(self._module, memory) for memory in memories]

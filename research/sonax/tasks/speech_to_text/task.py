@@ -16,15 +16,17 @@ from sonax.corpus.survey import Survey
 from sonax.decoding.ctc import steps_needed
 from sonax.errors import InputError
 from sonax.layers.positions import Span
+from sonax.layers.weights import Weights
 from sonax.models.recogniser import Recogniser
 from sonax.pipeline.inputs import fit_normaliser, open_inputs
 from sonax.pipeline.speech import SpeechPipeline
 from sonax.progress import log
-from sonax.tasks.base import Preprocessor, Task, required
+from sonax.tasks.base import Preprocessor, StoredModel, Task, required
 from sonax.tasks.speech_to_text import preparing
 from sonax.tasks.speech_to_text.prompts import Prompts, normaliser_of
 from sonax.tasks.speech_to_text.recipe import SpeechToTextRecipe
 from sonax.tasks.speech_to_text.transcriber import Transcriber
+from sonax.text.letters import LetterTokenizer
 from sonax.training.job import Batch, Loss
 
 _INHERITED = ("start_id", "end_id", "vocabulary", "languages", "controls", "imported", "mean", "std")
@@ -105,6 +107,9 @@ class SpeechToText(Task[SpeechToTextRecipe]):
         config, train, tokenizer = self.config, data.split("train"), self.tokenizers["text"]
         if init:
             self.metadata = {key: init.metadata[key] for key in _INHERITED if key in init.metadata}
+            if isinstance(tokenizer, LetterTokenizer) and self.metadata.get("imported"):
+                self.tokenizers["text"] = tokenizer = tokenizer.extended(data.tokenizers["text"])
+                self.metadata["vocabulary"] = tokenizer.size
             return
         end_id = tokenizer.size if (found := tokenizer.find("</s>")) is None else found
         self.metadata = {"start_id": end_id, "end_id": end_id, "vocabulary": max(tokenizer.size, end_id + 1)}
@@ -112,6 +117,14 @@ class SpeechToText(Task[SpeechToTextRecipe]):
         normaliser = fit_normaliser(config.normalise, data, train, config.features, seed=config.train.seed)
         if normaliser.mean is not None and normaliser.std is not None:
             self.metadata |= {"mean": normaliser.mean.tolist(), "std": normaliser.std.tolist()}
+
+    def starting_weights(self, data: Prepared, init: StoredModel | None) -> Weights:
+        """A letter that is new to the CTC head starts as its average symbol."""
+        weights = super().starting_weights(data, init)
+        if init and (new := self.metadata["vocabulary"] - init.task.metadata["vocabulary"]):
+            weights["ctc.kernel"] = np.pad(weights["ctc.kernel"], ((0, 0), (0, new)), "mean")
+            weights["ctc.bias"] = np.pad(weights["ctc.bias"], (0, new), "mean")
+        return weights
 
     def dev_metrics(self, data: Prepared, examples: np.ndarray) -> Callable[[Any], dict[str, float]] | None:
         from sonax.tasks.speech_to_text.scoring import scorer
