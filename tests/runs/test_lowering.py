@@ -23,7 +23,8 @@ def stand_ins(name, golden):
         changes |= {"tags.vocab": str(musicgen), "model.tags.pretrained": str(golden / "umt5")}
     if name == "voice-300m":
         changes["model.decoder.kernel"] = "pallas"
-    return changes, {"whisper-finetune": "openai/whisper-tiny", "musicgen-finetune": musicgen}.get(name)
+    initial = {"whisper": "openai/whisper-tiny", "musicgen": musicgen, "wav2vec2": golden / "wav2vec2-base"}
+    return changes, initial.get(name.removesuffix("-finetune"))
 
 
 class Lowered(Exception):

@@ -35,6 +35,8 @@ class LetterTokenizer(Tokenizer):
 
     @classmethod
     def build(cls, config: TextConfig, texts: Iterable[str], symbols: Sequence[str]) -> Self:
+        if config.vocab:
+            raise InputError(f"{config.vocab}: a {cls.kind} vocabulary must be a saved tokenizer's folder")
         language = SpellingTokenizer.build(config, texts := training_texts(texts), ()).language
         letters = {letter for text in texts for letter in _SAID.findall(normalise(text, language).lower())}
         return cls([" ", *symbols, *sorted(letters)], language)
