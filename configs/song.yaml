@@ -14,6 +14,6 @@ model:
   decoder: {layers: 24, width: 1536, heads: 12, hidden: 4096, rope_base: 100000, remat: true}
 loss: {hide: 0.15}
 batching: {frames_per_batch: 786432, row_frames: 12288}
-train: {steps: 300000, learning_rate: 5.0e-4, warmup: 4000, dtype: bfloat16, ema: 0.999, mesh: {fsdp: 16, tensor: 4},
+train: {steps: 300000, learning_rate: 5.0e-4, warmup: 4000, dtype: bfloat16, ema: 0.999, mesh: {fsdp: auto, tensor: 4},
         save_every: 1000, log_every: 100}
 sampling: {top_k: 250, guidance: 2.0, tags_guidance: 3.0, max_seconds: 240, batch: 4}

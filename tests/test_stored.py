@@ -69,7 +69,7 @@ def test_stored_exports_behave_as_they_did(stored, sample_clips):
 
 def test_a_newer_format_and_a_swapped_tokenizer_are_refused(stored):
     description = stored / "voice-export" / "sonax.json"
-    description.write_text(description.read_text().replace('"format": 1', '"format": 3'))
+    description.write_text(description.read_text().replace('"format": 1', '"format": 99'))
     with pytest.raises(sonax.InputError, match="upgrade sonax"):
         sonax.load(stored / "voice-export")
     symbols = stored / "asr-export" / "text" / "symbols.json"

@@ -66,7 +66,7 @@ def test_wrong_codes_are_refused(mimi, codes):
 
 
 def test_an_accelerators_batched_rows_match_transformers(expected, sample_clips):
-    with target.accelerator():
+    with target.tracing_for("other"):
         plain = sonax.load_codec("kyutai/mimi", codebooks=8)
         wanted = [expected["short_codes"][:frames] for frames in (3, 2)]
         codes = plain.encode([sample_clips[0].samples[: 1920 * len(each)] for each in wanted], 24_000)

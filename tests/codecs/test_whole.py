@@ -83,7 +83,7 @@ def test_windows_and_packed_rows_equal_the_plain_model(golden, folder, request):
     tuned, rng = sonax.load_codec(path), np.random.default_rng(0)
     clips = [rng.normal(size=size).astype(np.float32) for size in (48_001, 700)]
     codes = tuned.encode(clips, tuned.rate)
-    with target.accelerator():
+    with target.tracing_for("other"):
         plain = sonax.load_codec(path)
         wanted = plain.encode(clips, plain.rate), plain.decode(codes)
     assert (np.concatenate(codes) == np.concatenate(wanted[0])).mean() > 0.999

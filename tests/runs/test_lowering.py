@@ -9,6 +9,7 @@ import pytest
 
 import sonax
 from sonax import config as recipes
+from sonax import sharding
 from sonax.runs.dry_run import planned
 from sonax.tuning import compiled, target
 
@@ -16,13 +17,13 @@ DEVICES = {"voice-1500m": 256, "voice-300m": 32, "song": 64}
 
 
 def stand_ins(name, golden):
-    """Tiny codecs and encoders in place of those that a test cannot fetch. The models keep their size."""
+    """Tiny codecs and encoders in place of those that a test cannot fetch. The models keep their width."""
     recipe, musicgen = recipes.read_recipe(name), golden / "musicgen1"
     changes = {"data.dev_share": 0} | ({"codec.name": str(musicgen), "codec.codebooks": 3} if "codec" in recipe else {})
     if "tags" in recipe:
         changes |= {"tags.vocab": str(musicgen), "model.tags.pretrained": str(golden / "umt5")}
-    if name == "voice-300m":
-        changes["model.decoder.kernel"] = "pallas"
+    for stack in ("decoder", "stack", "text.stack", "encoder.stack", "decoder.stack"):
+        changes |= {key: 1 for key in [f"model.{stack}.layers"] if any(recipes.values_at(recipe, [key]))}
     initial = {"whisper": "openai/whisper-tiny", "musicgen": musicgen, "wav2vec2": golden / "wav2vec2-base"}
     return changes, initial.get(name.removesuffix("-finetune"))
 
@@ -60,14 +61,15 @@ def test_train_and_decode_steps_lower(name, golden, tiny_corpus, sample_clips, t
     ]
     (manifest := tmp_path / "all.jsonl").write_text("\n".join(map(json.dumps, rows)))
     changes, init = stand_ins(name, golden)
-    plan = planned(name, sonax.prepare(name, manifest, tmp_path / "data", changes), changes, init, DEVICES.get(name, 1))
-    with target.accelerator():
+    mesh = functools.partial(sharding.abstract_mesh, devices=DEVICES.get(name, 1))
+    plan = planned(name, sonax.prepare(name, manifest, tmp_path / "data", changes), changes, init, mesh)
+    with target.tracing_for("tpu"):
         exported = jax.export.export(plan.trainer.update, platforms=["tpu"])(
             plan.trainer.abstract_state, plan.batch, np.int32(1)
         )
         lower_decoding(plan.task, monkeypatch, sample_clips[0])
     assert exported.nr_devices == DEVICES.get(name, 1)
-    assert ("tpu_custom_call" in exported.mlir_module()) == (name == "voice-300m")
+    assert "tpu_custom_call" in exported.mlir_module() or name not in DEVICES
     if name == "voice-1500m":
         kernel = plan.trainer.abstract_state["weights"]["decoder.layers.0.mlp.up.kernel"]
-        assert kernel.sharding.shard_shape(kernel.shape) == (2048 // 64, 5632)
+        assert kernel.sharding.shard_shape(kernel.shape) == (2048 // 256, 5632)

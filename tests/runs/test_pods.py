@@ -3,7 +3,6 @@
 import json
 import os
 import shlex
-import shutil
 import subprocess
 import time
 
@@ -15,30 +14,9 @@ from sonax.corpus.store import Prepared
 from sonax.runs import pod
 from sonax.training.metrics import read_metrics
 
-TWO_BY_TWO = ("pod", "--local", 2, "--devices", 2, "--")
-FOUR = {"JAX_NUM_CPU_DEVICES": "4"}
-SHARDED = ("train.mesh.fsdp=2", "train.mesh.tensor=2")
-
 
 def training(tiny, name, run, *changes):
     return ["train", tiny.recipe(name), "--data", str(tiny.data(name)), "--out", str(run), *changes]
-
-
-@pytest.mark.parametrize("name", ["voice", "joint", "asr"])
-def test_losses_do_not_depend_on_the_mesh_or_on_where_a_run_resumes(tiny, command, name, tmp_path):
-    expected = pytest.approx(tiny.losses(tiny.run(name)), abs=1e-4)
-    command(*TWO_BY_TWO, *training(tiny, name, tmp_path / "two", *SHARDED))
-    assert tiny.losses(tmp_path / "two") == expected
-    if name != "joint":
-        command(*training(tiny, name, tmp_path / "four", *SHARDED), env=FOUR)
-        assert tiny.losses(tmp_path / "four") == expected
-        return
-    shutil.rmtree(tmp_path / "two" / "checkpoints" / "6")
-    (tmp_path / "two" / "model.safetensors").unlink()
-    for env, changes in [(FOUR, SHARDED), ({}, ())]:
-        run = shutil.copytree(tmp_path / "two", tmp_path / f"resumed{len(env)}")
-        assert "Resuming at step 3" in command(*training(tiny, name, run, *changes), env=env).stderr
-        assert tiny.losses(run) == expected
 
 
 def start_two(tiny, command, run):

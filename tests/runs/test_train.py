@@ -1,3 +1,5 @@
+import functools
+import importlib.util
 import json
 import shutil
 import subprocess
@@ -185,6 +187,18 @@ def test_dry_run_counts_what_can_be_counted_by_hand(tiny):
     assert found["flops_per_step"] == pytest.approx(6 * rows * steps * (block + head + 2 * 16 * steps), rel=0.01)
     scores = rows * 2 * steps * steps * 4 / 4  # of two heads, in float32, on each of four devices; a CPU keeps none
     assert found["gigabytes_per_device"]["activations"] >= round(scores / 1e9, 3) > 0
+    assert found["fits"] and found["mesh"] == {"data": 2, "fsdp": 2, "tensor": 1}
+
+
+@pytest.mark.skipif(importlib.util.find_spec("libtpu"), reason="the compiler for TPUs is installed")
+def test_dry_run_says_when_it_cannot_compile(tiny, tmp_path, caplog):
+    plan = functools.partial(dry_run, tiny.recipe("joint"), tiny.data("joint"), slice_name="2xv6e-16")
+    assert not plan()["compiled"] and "compiler for v6e is not installed" in caplog.text
+    with pytest.raises(sonax.InputError, match=r"pip install 'sonax\[tpu\]'"):
+        plan(hlo=tmp_path / "step.hlo")
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(sonax.InputError, match="not a compiled program"):
+        plan(hlo=tmp_path / "notes.txt")
 
 
 @pytest.mark.parametrize("fate", ["edited", "deleted", "broken"])

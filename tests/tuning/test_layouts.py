@@ -34,7 +34,7 @@ def test_rows_of_like_length_come_back_in_order():
     assert shapes == {(1, 224), (4, 64), (1, 32)}
 
 
-@pytest.mark.parametrize("device", [contextlib.nullcontext, target.accelerator])
+@pytest.mark.parametrize("device", [contextlib.nullcontext, lambda: target.tracing_for("other")])
 @pytest.mark.parametrize("frames", [None, 50])
 def test_packed_clips_are_told_apart(frames, device):
     def run(rows, span):
@@ -48,6 +48,6 @@ def test_packed_clips_are_told_apart(frames, device):
 
 def test_an_accelerator_takes_rows_of_one_shape_together():
     rows, sizes = [(np.full(length, number), number) for number, length in enumerate([3, 5, 3, 3, 5])], []
-    with target.accelerator():
+    with target.tracing_for("other"):
         found = layouts.each_row(lambda x, n: sizes.append(len(x)) or {"sum": x.sum(1) + n}, rows, batch=4)
     assert [row["sum"].tolist() for row in found] == [[0], [6], [8], [12], [24]] and sizes == [4, 4]

@@ -16,17 +16,12 @@ import torch
 import transformers as hf
 
 import sonax
-from sonax import config as recipes
-from sonax.layers.weights import assemble, weights_of
-from sonax.tasks import task_for
-from sonax.tuning.precision import with_precision
 from speed.timing import Row, timed
 
 GPU = jax.default_backend() == "gpu"
 SHAPES = {"tiny": (6, 256, 4, 1024), "small": (24, 1024, 16, 4096)}
 CODES, CODEBOOKS, FRAME_RATE, TEXT = 2048, 4, 50, 64
 PROMPT = " ".join(["the"] * (TEXT - 1))
-PALLAS = {"model": {"decoder": {"kernel": "pallas"}}}
 
 
 @contextlib.contextmanager
@@ -62,15 +57,8 @@ def theirs(peer, ids, batch, steps, **options):
 
 
 def variants(shape, folder):
-    if not GPU:
-        return {
-            precision: sonax.load(folder, precision=precision)
-            for precision in ["float32", "int8"][: 1 + (shape == "small")]
-        }
-    plain = sonax.load(folder, precision="bfloat16")
-    task = task_for(recipes.merge(plain.task.recipe, PALLAS), plain.task.tokenizers, plain.task.metadata)
-    kernels = task.predictor(with_precision(assemble(task.skeleton, weights_of(plain.module)), "bfloat16"))
-    return {"bfloat16": plain, "bfloat16, Pallas": kernels}
+    precisions = ["bfloat16"] if GPU else ["float32", "int8"][: 1 + (shape == "small")]
+    return {precision: sonax.load(folder, precision=precision) for precision in precisions}
 
 
 def decoding(shape, peer, folder, graph):

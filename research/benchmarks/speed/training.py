@@ -101,22 +101,14 @@ def real_lengths(peer, folder, speech, work):
         "train.row_multiple": 1,
     }
     changes |= {"train.dtype": DTYPE, "train.steps": 2 * STEPS, "train.log_every": STEPS, "train.accumulate": 1}
-    for kernel in ["xla", "pallas"][: 1 + GPU]:
-        logged = []
-        sonax.train(
-            "musicgen-finetune",
-            data,
-            work / kernel,
-            changes | {"model.decoder.kernel": kernel, "model.decoder.remat": False},
-            init=folder,
-            watch=logged.append,
-        )
-        last = logged[-1]
-        note = f"input wait {last['input_wait']:.1%}"
-        note += f"; model FLOPs utilisation {last['flops_utilisation']:.0%}" if "flops_utilisation" in last else ""
-        for name, rate in peers.items():
-            job = f"{SHAPE}, real lengths" + f", {kernel}" * GPU
-            yield Row(job, "frames a second", last["tokens_per_second"], {f"transformers, {name}": rate}, note)
+    logged = []
+    sonax.train("musicgen-finetune", data, work / "run", changes, init=folder, watch=logged.append)
+    last = logged[-1]
+    note = f"input wait {last['input_wait']:.1%}"
+    note += f"; model FLOPs utilisation {last['flops_utilisation']:.0%}" if "flops_utilisation" in last else ""
+    for name, rate in peers.items():
+        theirs = {f"transformers, {name}": rate}
+        yield Row(f"{SHAPE}, real lengths", "frames a second", last["tokens_per_second"], theirs, note)
 
 
 def rows(data):

@@ -55,7 +55,8 @@ class Checkpoints:
             old = ocp.args.StandardRestore(migrations.as_in_format_1(abstract))
             return migrations.upgraded(self._manager.restore(step, args=old))
         state = self._manager.restore(step, args=ocp.args.StandardRestore(_without_frozen(abstract)))
-        frozen = jax.tree.map(lambda slot, x: jax.device_put(x, slot.sharding), abstract["frozen"], _frozen(self._run))
+        stored, slots = _frozen(self._run), abstract["frozen"]
+        frozen = sharding.from_host({n: stored[n] for n in slots}, {n: slot.sharding for n, slot in slots.items()})
         self._frozen_saved = True
         return state | {"frozen": frozen}
 

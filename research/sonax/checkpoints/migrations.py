@@ -1,4 +1,8 @@
-"""From format 1 to format 2, in which embeddings have Flax's name, and frozen weights are not in each checkpoint."""
+"""Reads earlier formats.
+
+In format 1, embeddings had another name, and each checkpoint held the frozen weights. Up to format 2, a run with Muon
+decayed only its projections.
+"""
 
 from typing import Any
 
@@ -15,8 +19,13 @@ def as_in_format_1(tree: Any) -> Any:
 
 
 def upgraded_description(stored: dict[str, Any]) -> dict[str, Any]:
-    """The run's `train.freeze` patterns were written for the old names, and go on being matched against those."""
-    return stored | {"metadata": stored["facts"] | {"format_1_patterns": True}}
+    """A run goes on as it began: with `train.freeze` matched against the old names, and with the same weight decay."""
+    if stored["format"] < 2:
+        stored = stored | {"metadata": stored["facts"] | {"format_1_patterns": True}}
+    if stored["format"] < 3:
+        train = stored["recipe"]["train"] | {"decay_embeddings": stored["recipe"]["train"]["optimizer"] != "muon"}
+        stored = stored | {"recipe": stored["recipe"] | {"train": train}}
+    return stored
 
 
 def _renamed(tree: Any, old: str, new: str) -> Any:

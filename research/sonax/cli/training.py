@@ -1,5 +1,6 @@
 """Commands for runs."""
 
+import os
 import shlex
 import subprocess
 import sys
@@ -21,16 +22,22 @@ def train(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only print parameters, shapes, FLOPs and memory.")
     ] = False,
-    slice_name: Annotated[str | None, typer.Option("--slice", help="For --dry-run, such as v5litepod-256.")] = None,
+    slice_name: Annotated[
+        str | None, typer.Option("--slice", help="For --dry-run: compile for this slice, such as h100-64 or v6e-256.")
+    ] = None,
+    hlo: Annotated[str | None, typer.Option(help="For --dry-run: write the compiled program to this file.")] = None,
     trust: Trust = None,
 ) -> None:
     """Train a recipe. Run it again to resume. Ctrl-C or SIGTERM saves, and exits with 75."""
     if dry_run:
-        from sonax.runs.dry_run import dry_run as estimate
+        if slice_name:  # or the slice's plugin would look for its hardware
+            os.environ.update(JAX_PLATFORMS="cpu", TPU_SKIP_MDS_QUERY="1")
+        from sonax.runs.dry_run import dry_run as plan
 
-        return print_json(estimate(config, data, overrides or (), init=init, slice_name=slice_name, trust=trust or ()))
-    if out is None or slice_name:
-        raise InputError("training needs --out RUN, and only --dry-run takes --slice")
+        found = plan(config, data, overrides or (), init=init, slice_name=slice_name, hlo=hlo, trust=trust or ())
+        return print_json(found)
+    if out is None or slice_name or hlo:
+        raise InputError("training needs --out RUN, and only --dry-run takes --slice and --hlo")
     import sonax
     from sonax.runs.pod import STOPPED
     from sonax.training.loop import Stopped

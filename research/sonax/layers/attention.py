@@ -64,7 +64,8 @@ class CrossAttention(nnx.Module):
         q_BTD = self.q(self.norm(x_BTD)) * self.config.score_scale
         (q_BHTd,) = split_heads(q_BTD.reshape(rows, -1, q_BTD.shape[-1]), self.config.heads, 1)
         joined = Span(*(part.reshape(rows, -1) for part in span))
-        return q_BHTd, None if segments_BS is None else Mask(joined, Span(segments_BS, segments_BS))
+        keys = Span(segments_BS, segments_BS)
+        return q_BHTd, None if segments_BS is None else Mask(joined, keys, kernel=self.config.kernel)
 
     def keys_and_values(self, memory: Memory) -> KeysAndValues:
         k_BHSd, v_BHSd = split_heads(self.kv(memory.states_BSD), self.config.heads, 2)

@@ -40,7 +40,7 @@ class StackConfig:
     init_std: float | None = None
     dropout: float = 0.0
     remat: bool = False
-    kernel: Kernel = "xla"
+    kernel: Kernel = "auto"
 
     def __post_init__(self) -> None:
         if min(self.layers, self.width, self.heads, self.hidden) < 1:

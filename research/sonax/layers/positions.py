@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-Kernel = Literal["xla", "pallas"]
+Kernel = Literal["auto", "xla", "pallas"]
 
 
 class Span(NamedTuple):
@@ -55,7 +55,7 @@ class Mask:
     causal: bool = False
     window: int | None = None
     filled: jax.Array | None = None  # how many of the keys, a cache's slots, have been written
-    kernel: Kernel = "xla"
+    kernel: Kernel = "auto"
 
     @property
     def visible_BTS(self) -> jax.Array:

@@ -56,6 +56,7 @@ class Encoder(nnx.Module):
         self.projections = nnx.List(nnx.Linear(width, narrow, use_bias=False, rngs=rngs) for _ in config.spaces)
         self.quantizers = nnx.List(Quantizer(count, size, narrow, rngs=rngs) for count in config.spaces.values())
 
+    @jax.default_matmul_precision("highest")  # accelerators round by default, which changes the codes
     def __call__(self, samples_BFS: jax.Array, frames: Span, state: StreamState) -> tuple[jax.Array, StreamState]:
         """Turns (rows, frames, hop) samples into (rows, frames, codebooks) codes."""
         padding = CausalPadding(state.history_BN, frames.segments_BT > 0)

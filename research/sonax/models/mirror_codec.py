@@ -33,6 +33,7 @@ class MirrorCodec(nnx.Module):
             Vocos(config.vocos, rngs=rngs) if config.vocos else Seanet(config.seanet, decoder=True, rngs=rngs)
         )
 
+    @jax.default_matmul_precision("highest")  # accelerators round by default, which changes the codes
     def encode(self, samples_BS1: jax.Array, lengths_B: jax.Array) -> jax.Array:
         return self.quantizer(self.encoder(samples_BS1, ReflectPadding(lengths_B, self.config.causal)))
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import jax
 import numpy as np
 
 from sonax.layers.seanet import Seanet
@@ -31,4 +32,4 @@ def load(skeleton: MirrorCodec, tensors: Mapping[str, np.ndarray]) -> MirrorCode
     names = {"quantizer.vectors": Source(books, lambda *parts: np.stack(parts))}
     names |= maps.seanet("encoder", "encoder", skeleton.encoder, tensors)
     names |= maps.seanet("decoder", "decoder", skeleton.decoder, tensors)
-    return assemble(skeleton, import_weights(skeleton, names, tensors, unused=r"^quantizer\."))
+    return assemble(skeleton, jax.device_put(import_weights(skeleton, names, tensors, unused=r"^quantizer\.")))

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from flax import nnx
 
@@ -64,18 +63,18 @@ def converted(source: Source, tensors: Mapping[str, np.ndarray]) -> np.ndarray:
 def import_weights(
     skeleton: nnx.Module, names: Names, tensors: Mapping[str, np.ndarray], *, unused: str = "$^"
 ) -> Weights:
-    """Fills every weight of `skeleton`. Each of their tensors must be used, or match `unused`."""
+    """Every weight of `skeleton`, on the host. Each of their tensors must be used, or match `unused`."""
     slots = weights_of(skeleton)
     needed = {theirs for ours in slots for theirs in names[ours].names}
     if extra := sorted(name for name in tensors if name not in needed and not re.search(unused, name)):
         raise InputError(f"the checkpoint has {len(extra)} unknown tensors, such as {extra[:3]}")
 
-    def fill(ours: str) -> jax.Array:
+    def fill(ours: str) -> np.ndarray:
         if (value := converted(names[ours], tensors)).shape != slots[ours].shape:
             raise InputError(
                 f"{names[ours].names[0]}: got shape {value.shape}, but the config needs {slots[ours].shape}"
             )
-        return jax.device_put(value)
+        return np.asarray(value, order="C")
 
     with ThreadPoolExecutor(4) as pool:
         return dict(zip(slots, pool.map(fill, slots), strict=True))

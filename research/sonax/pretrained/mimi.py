@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import jax
 import numpy as np
 
 from sonax.layers.config import StackConfig
@@ -89,4 +90,4 @@ def load(half: Encoder | Decoder, tensors: Mapping[str, np.ndarray]) -> Encoder 
         names[f"{here}.attention_scale"] = Source((f"{there}.self_attn_layer_scale.scale",))
         names[f"{here}.mlp_scale"] = Source((f"{there}.mlp_layer_scale.scale",))
     other_half = "encoder|downsample" if decoding else "decoder|upsample"
-    return assemble(half, import_weights(half, names, tensors, unused=f"^({other_half}|quantizer)"))
+    return assemble(half, jax.device_put(import_weights(half, names, tensors, unused=f"^({other_half}|quantizer)")))

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 import yaml
 
@@ -107,7 +108,7 @@ def load(skeleton: MirrorCodec, stored: Mapping[str, np.ndarray]) -> MirrorCodec
             | maps.linear(f"{here}.up", f"{there}.pwconv1")
             | maps.linear(f"{here}.down", f"{there}.pwconv2")
         )
-    return assemble(skeleton, import_weights(skeleton, names, tensors, unused=_NOT_FOR_INFERENCE))
+    return assemble(skeleton, jax.device_put(import_weights(skeleton, names, tensors, unused=_NOT_FOR_INFERENCE)))
 
 
 def _renamed(name: str) -> str:

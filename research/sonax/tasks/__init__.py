@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 from sonax import parts
-from sonax.config import Tree
 from sonax.errors import InputError
 
 if TYPE_CHECKING:
+    from sonax.config import Tree
     from sonax.tasks.base import Task
 
 TASKS = {
@@ -16,11 +16,11 @@ TASKS = {
 }
 
 
-def task_class(recipe: Tree) -> type["Task[Any]"]:
+def task_class(recipe: "Tree") -> type["Task[Any]"]:
     if "task" not in recipe:
         raise InputError(f"the recipe needs a `task`: one of {', '.join(TASKS)}, or package.module:Name")
     return parts.resolve("task", str(recipe["task"]), TASKS)
 
 
-def task_for(recipe: Tree, *stored: Any) -> "Task[Any]":
+def task_for(recipe: "Tree", *stored: Any) -> "Task[Any]":
     return task_class(recipe)(recipe, *stored)

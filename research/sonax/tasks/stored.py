@@ -14,7 +14,7 @@ from sonax.tasks.base import StoredModel, Task
 from sonax.text.kinds import load_tokenizers
 from sonax.text.tokenizer import KIND_FILE
 
-FORMAT = 2
+FORMAT = 3
 DESCRIPTION = "sonax.json"
 WEIGHTS = "model.safetensors"
 
@@ -39,7 +39,7 @@ def read_task(folder: Path, trust: Collection[str], also: Sequence[str] = ()) ->
         stored = json.loads((folder / DESCRIPTION).read_bytes())
         if (version := stored["format"]) > FORMAT:
             raise InputError(f"it has format {version}; upgrade sonax to read it")
-        stored = migrations.upgraded_description(stored) if version == 1 else stored
+        stored = migrations.upgraded_description(stored)
         recipe, fingerprints, metadata = stored["recipe"], stored["tokenizers"], stored["metadata"]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"cannot read {folder / DESCRIPTION}: {error}") from error

@@ -31,6 +31,7 @@ class TrainConfig:
     final_rate: float = 0.0
     betas: tuple[float, float] = (0.9, 0.98)
     weight_decay: float = 0.05
+    decay_embeddings: bool = True  # and the other matrices that are not projections
     clip: float = 1.0
     ema: float = 0.0
     accumulate: int = 1

@@ -100,10 +100,10 @@ def _on_device(
 ) -> Iterator[Batch]:
     """Global batches, each sent to the devices one step ahead of its use."""
     waiting: collections.deque[Batch] = collections.deque()
-    for batch in batches.numpy(start=start, stop=stop, host=hosts.index(), hosts=hosts.count()):
-        rows = len(next(iter(batch.values())))
-        batch[STOP] = np.full(rows, bool(told_to_stop and told_to_stop.is_set()))
-        waiting.append(sharding.global_batch(batch, mesh))
+    own, count = sharding.own_parts(mesh.devices, hosts.index())
+    for parts in zip(*(batches.numpy(start=start, stop=stop, host=part, hosts=count) for part in own), strict=True):
+        stop_B = np.full(len(next(iter(parts[0].values()))), bool(told_to_stop and told_to_stop.is_set()))
+        waiting.append(sharding.global_batch([part | {STOP: stop_B} for part in parts], count, mesh))
         if len(waiting) > 1:
             yield waiting.popleft()
     yield from waiting

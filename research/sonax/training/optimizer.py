@@ -4,8 +4,11 @@ from typing import Any
 
 import jax.numpy as jnp
 import optax
+from jax.sharding import AbstractMesh, Mesh
 
+from sonax.layers.weights import Weights
 from sonax.training.config import TrainConfig
+from sonax.training.muon import scale_by_muon
 
 
 def schedule(config: TrainConfig) -> optax.Schedule:
@@ -23,32 +26,30 @@ def schedule(config: TrainConfig) -> optax.Schedule:
     return rate
 
 
-def optimizer(config: TrainConfig) -> optax.GradientTransformation:
+def optimizer(config: TrainConfig, mesh: Mesh | AbstractMesh) -> optax.GradientTransformation:
     """Matrices and embeddings decay. Muon takes the projections, and leaves the rest to Adam."""
     rate, (b1, b2) = schedule(config), config.betas
 
-    def matrices(weights: dict[str, Any]) -> dict[str, bool]:
-        return {name: getattr(value, "ndim", 0) > 1 for name, value in weights.items()}
+    def projection(name: str, value: Any) -> bool:
+        return name.endswith(".kernel") and value.shape[-1] > 1
 
-    def projections(weights: dict[str, Any]) -> dict[str, Any]:
+    def decaying(weights: Weights) -> dict[str, bool]:
         return {
-            name: optax.contrib.MuonDimensionNumbers(tuple(range(value.ndim - 1)), value.ndim - 1)
-            if name.endswith(".kernel") and hasattr(value, "ndim") and value.shape[-1] > 1
-            else None
+            name: getattr(value, "ndim", 0) > 1 and (config.decay_embeddings or projection(name, value))
             for name, value in weights.items()
         }
 
+    def labels(weights: Weights) -> dict[str, str]:
+        return {name: "muon" if projection(name, value) else "adam" for name, value in weights.items()}
+
+    decay, step = optax.add_decayed_weights(config.weight_decay, decaying), optax.scale_by_learning_rate(rate)
     if config.optimizer == "adamw":
-        update = optax.adamw(rate, b1, b2, weight_decay=config.weight_decay, mask=matrices)
-    else:
-        update = optax.contrib.muon(
-            rate,
-            adam_b1=b1,
-            adam_b2=b2,
-            weight_decay=config.weight_decay,
-            consistent_rms=0.2,
-            muon_weight_dimension_numbers=projections,
-        )
+        update = optax.chain(optax.scale_by_adam(b1, b2), decay, step)
+    else:  # Checkpoints hold this state, which is laid out as in `optax.contrib.muon`.
+        unstored = optax.stateless(lambda updates, weights: decay.update(updates, decay.init(weights), weights)[0])
+        muon = optax.chain(scale_by_muon(mesh, config.dtype), optax.identity(), unstored, step)
+        adam = optax.chain(optax.scale_by_adam(b1, b2, nesterov=True), unstored, step)
+        update = optax.partition({"muon": muon, "adam": adam}, labels)
     if config.lora.rank:
         faster = optax.masked(optax.scale(config.lora.rate_scale), lambda tree: {n: ".lora." in n for n in tree})
         update = optax.chain(update, faster)

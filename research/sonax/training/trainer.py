@@ -27,7 +27,7 @@ STOP = "stop"  # a batch field, true in the rows of a host that has been told to
 
 class Trainer:
     def __init__(self, job: Job, config: TrainConfig, mesh: Mesh | AbstractMesh):
-        self._job, self._config, self._optimizer = job, config, optimizer(config)
+        self._job, self._config, self._optimizer = job, config, optimizer(config, mesh)
         self.skeleton, self._mesh = skeleton(job.build), mesh
         unplaced = jax.eval_shape(self._state, weights_of(self.skeleton))
         self._shardings = sharding.place(unplaced, mesh)
@@ -42,12 +42,12 @@ class Trainer:
         def initialise(given: Weights, seed: int) -> TrainState:
             return self._state(weights_of(self._job.build(rngs=nnx.Rngs(prng.key(seed)))) | given)
 
-        given = jax.device_put(given := dict(self._job.given), sharding.place(given, self._mesh))
+        given = sharding.from_host(self._job.given, sharding.place(dict(self._job.given), self._mesh))
         return jax.jit(initialise, out_shardings=self._shardings)(given, np.int32(self._config.seed))
 
     def model_flops(self, batch: Batch) -> float:
         """Three times the forward pass, as is usual: with all of attention, and without recomputation or optimiser."""
-        with target.accelerator():  # A new function, so that no trace is shared with `evaluate`.
+        with target.tracing_for("other"):  # A new function, so that no trace is shared with `evaluate`.
             program = jax.make_jaxpr(lambda *given: self._evaluate(*given))(self.abstract_state, batch).jaxpr
         return 3 * flops.count(partial_eval.dce_jaxpr(program, [True] * len(program.outvars))[0])
 
@@ -75,9 +75,9 @@ class Trainer:
     def _loss(self, weights: Weights, batch: Batch, key: jax.Array | None) -> tuple[Loss, Weights]:
         """Also the weights after the forward pass, which may update statistics. Without a key it evaluates."""
         module = with_precision(assemble(self.skeleton, weights, key), self._config.dtype)
-        flatten_products(module)
         module.eval() if key is None else module.train()
-        with jax.sharding.use_abstract_mesh(self._mesh.abstract_mesh):  # for kernels, which the compiler cannot shard
+        with jax.sharding.use_abstract_mesh(self._mesh.abstract_mesh):
+            flatten_products(module)
             return self._job.loss(module, batch), weights_of(module)
 
     def _evaluate(self, state: TrainState, batch: Batch) -> Loss:

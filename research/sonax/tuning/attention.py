@@ -61,24 +61,26 @@ def attend(
 ) -> jax.Array:
     """softmax(q·k + bias)·v. Queries arrive scaled. Without a mask all keys are seen; seeing none gives 0."""
     steps, slots = q_BHTd.shape[2], k_BHSd.shape[2]
-    decoding = mask is not None and mask.filled is not None and steps == 1 and slots > BLOCK and slots % BLOCK == 0
-    if mask and mask.kernel == "pallas":
+    if not target.on_cpu():
         from sonax.tuning import pallas
 
-        if decoding:
-            return pallas.decode(q_BHTd, k_BHSd, v_BHSd, mask, otherwise=_filled_blocks)
-        if mask.keys is mask.queries and mask.window is None and bias_HTS is None:
-            return pallas.flash(q_BHTd, k_BHSd, v_BHSd, mask, otherwise=reference.attend)
+        if mask and bias_HTS is None and (kernel := pallas.choose(q_BHTd, k_BHSd, mask)):
+            return kernel(q_BHTd, k_BHSd, v_BHSd, mask)
+        return reference.attend(q_BHTd, k_BHSd, v_BHSd, mask, bias_HTS)
     if mask and not mask.causal and mask.keys is mask.queries and isinstance(mask.keys.segments_BT, np.ndarray):
         mask = None if (mask.keys.segments_BT == 1).all() else mask  # known, while tracing, to hide nothing
-    if not target.on_cpu():
-        return reference.attend(q_BHTd, k_BHSd, v_BHSd, mask, bias_HTS)
-    if mask and decoding and slots > _SLOTS_READ_WHOLE:
+    if mask and is_decoding(mask) and slots > _SLOTS_READ_WHOLE:
         return _filled_blocks(q_BHTd, k_BHSd, v_BHSd, mask)
     if steps * slots >= _MANY_SCORES:
         return _few_heads_at_a_time(q_BHTd, k_BHSd, v_BHSd, mask, bias_HTS)
     visible_B1TS = mask.visible_BTS[:, None] if mask else None
     return Partial.of(q_BHTd, k_BHSd, v_BHSd, visible_B1TS, bias_HTS).result().astype(v_BHSd.dtype)
+
+
+def is_decoding(mask: Mask) -> bool:
+    """Whether one step reads a cache of several whole blocks."""
+    steps, slots = mask.queries.segments_BT.shape[1], mask.keys.segments_BT.shape[1]
+    return mask.filled is not None and steps == 1 and slots > BLOCK and slots % BLOCK == 0
 
 
 def _few_heads_at_a_time(

@@ -5,10 +5,11 @@ import functools
 import jax
 import jax.numpy as jnp
 
+from sonax import sharding
 from sonax.tuning import target
 
-# Logits alive at a time: about a CPU's cache, or enough to keep an accelerator's matrix units busy.
-_CPU_LOGITS, _ACCELERATOR_LOGITS = 2**19, 2**32
+# Logits alive on a device at a time: about a CPU's cache, or enough to keep an accelerator's matrix units busy.
+_CPU_LOGITS, _ACCELERATOR_LOGITS = 2**19, 2**27
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(5,))
@@ -39,7 +40,9 @@ def _forward(
     smoothing: float,
 ) -> tuple[jax.Array, Gradients]:
     (batch, steps, width), size = x_BTD.shape, len(bias_V)
-    rows = max(256, (_CPU_LOGITS if target.on_cpu() else _ACCELERATOR_LOGITS) // size)
+    shards = sharding.row_shards(mesh) if (mesh := sharding.current_mesh()) else 1
+    rows = shards * max(256, (_CPU_LOGITS if target.on_cpu() else _ACCELERATOR_LOGITS) // size)
+    x_BTD, kernel_DV = sharding.by_rows(x_BTD), sharding.whole(kernel_DV)
     blocks = min(steps, -(-batch * steps // rows))
 
     def blocked(array: jax.Array) -> jax.Array:

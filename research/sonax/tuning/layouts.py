@@ -46,15 +46,16 @@ def in_windows(run: Program, clips: Clips, *, steps: tuple[int, int], sizes: Seq
 def by_length(run: Program, clips: Clips, *, batch_frames: int, hop: int = 1) -> Clips:
     """For a program of rows and their lengths, whose steps cost little more for four rows than for one.
 
-    Clips go in fours where that fills half of every row and stays within `batch_frames`, and else alone.
-    A frame is `hop` steps of the input.
+    Clips go in fours, or on an accelerator in sixteens, where that fills half of every row and four of them stay within
+    `batch_frames`. Others go alone. A frame is `hop` steps of the input.
     """
-    frames = [-(-len(clip) // hop) for clip in clips]
+    frames, sizes = [-(-len(clip) // hop) for clip in clips], (4,) if target.on_cpu() else (4, _ACCELERATOR_ROWS)
     waiting, batches = sorted(range(len(clips)), key=frames.__getitem__), []
     while waiting:
         length = bucket(frames[waiting[-1]])
-        alike = len(waiting) >= 4 and 2 * bucket(frames[waiting[-4]]) >= length
-        batches.append((length, [waiting.pop() for _ in range(4 if alike and 4 * length <= batch_frames else 1)]))
+        alike = [n for n in sizes if len(waiting) >= n and 2 * bucket(frames[waiting[-n]]) >= length]
+        rows = max(alike, default=1) if 4 * length <= batch_frames else 1
+        batches.append((length, [waiting.pop() for _ in range(rows)]))
 
     def run_batch(job: tuple[int, list[int]]) -> dict[int, np.ndarray]:
         length, numbers = job

@@ -1,180 +1,80 @@
-"""Pallas attention, for stacks with `kernel: pallas`.
+"""Chooses an accelerator's attention kernel, and fits JAX's own to packed rows. A CPU interprets them, for tests."""
 
-These have been checked in interpret mode and lowered for their platforms, but have never run on one.
-"""
-
-import functools
 from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-from jax.experimental import pallas as pl
-from jax.experimental.pallas import tpu as pltpu
-from jax.experimental.pallas import triton
-from jax.experimental.pallas.ops.gpu import attention as gpu
-from jax.experimental.pallas.ops.tpu import flash_attention as tpu
 from jax.sharding import PartitionSpec
 
 from sonax import sharding
 from sonax.layers.positions import Mask
-from sonax.tuning.attention import BLOCK, Partial
-from sonax.tuning.reference import MASKED
+from sonax.tuning import decode_kernels, target
+from sonax.tuning.attention import is_decoding
 
-Plain = Callable[[jax.Array, jax.Array, jax.Array, Mask], jax.Array]
+Kernel = Callable[[jax.Array, jax.Array, jax.Array, Mask], jax.Array]
 _TILE = 128
+_LEAST_STEPS = 64
+_GPU_WIDTHS, _TPU_WIDTHS = (16, 32, 64, 128), (64, 128, 256)  # of a head
 
 
-def flash(q_BHTd: jax.Array, k_BHTd: jax.Array, v_BHTd: jax.Array, mask: Mask, *, otherwise: Plain) -> jax.Array:
-    """Self-attention over packed rows that never holds the scores."""
-
-    def on_shards(kernel: Callable[..., jax.Array]) -> Callable[..., jax.Array]:
-        run = functools.partial(tiled, functools.partial(kernel, causal=mask.causal))
-        if jax.sharding.get_abstract_mesh().empty:
-            return run
-        heads = PartitionSpec(*sharding.ROWS, "tensor")
-        return jax.shard_map(run, in_specs=(heads, heads, heads, sharding.ROWS), out_specs=heads, check_vma=False)
-
-    arguments = (q_BHTd, k_BHTd, v_BHTd, mask.queries.segments_BT)
-    return jax.lax.platform_dependent(
-        *arguments,
-        tpu=on_shards(tpu_flash),
-        cuda=on_shards(gpu_flash),
-        default=lambda q, k, v, _: otherwise(q, k, v, mask),
-    )
+def choose(q_BHTd: jax.Array, k_BHSd: jax.Array, mask: Mask) -> Kernel | None:
+    """None where no kernel serves. The decode kernel for TPUs has never met their compiler, so it must be asked for."""
+    (batch, _, steps, width), platform, mesh = q_BHTd.shape, target.platform(), sharding.current_mesh()
+    if mask.kernel == "xla" or width not in {"cuda": _GPU_WIDTHS, "tpu": _TPU_WIDTHS}.get(platform, ()):
+        return None
+    if is_decoding(mask) and not mesh:
+        if platform == "cuda":
+            return decode_kernels.on_gpu
+        return decode_kernels.on_tpu if mask.kernel == "pallas" else None
+    if mask.filled is not None or steps < _LEAST_STEPS or (mesh and batch % sharding.row_shards(mesh)):
+        return None
+    if platform == "tpu":
+        return splash if mask.keys is mask.queries or not mask.causal else None
+    return flash if mask.keys is mask.queries and (mask.window or steps) >= steps else None
 
 
-def decode(q_BH1d: jax.Array, k_BHSd: jax.Array, v_BHSd: jax.Array, mask: Mask, *, otherwise: Plain) -> jax.Array:
-    """One step against the filled part of a cache."""
-    mask_BS = mask.visible_BTS[:, 0]
-    return jax.lax.platform_dependent(
-        q_BH1d,
-        k_BHSd,
-        v_BHSd,
-        tpu=lambda q, k, v: tpu_decode(q, k, v, mask_BS, mask.filled),
-        cuda=lambda q, k, v: gpu_decode(q, k, v, mask_BS, mask.filled),
-        default=lambda q, k, v: otherwise(q, k, v, mask),
-    )
+def flash(q_BHTd: jax.Array, k_BHTd: jax.Array, v_BHTd: jax.Array, mask: Mask) -> jax.Array:
+    """Self-attention on a GPU."""
+    from jax.experimental.pallas.ops.gpu import attention
+
+    # The tiles of keys and values, two of each at a time, must fit the 99 kB of shared memory in a small GPU.
+    keys = min(64, 8192 // (q_BHTd.shape[-1] * q_BHTd.dtype.itemsize))
+    blocks = attention.BlockSizes(2 * keys, keys, keys, 2 * keys, 2 * keys, keys)
+
+    def kernel(q: jax.Array, k: jax.Array, v: jax.Array, segments_BT: jax.Array, _: jax.Array) -> jax.Array:
+        q, k, v = (x.swapaxes(1, 2) for x in (q, k, v))
+        options = {"causal": mask.causal, "block_sizes": blocks, "interpret": target.on_cpu()}
+        return attention.mha(q, k, v, segments_BT, **options).swapaxes(1, 2)
+
+    return _in_tiles(kernel, q_BHTd, k_BHTd, v_BHTd, mask)
 
 
-def tiled(
-    kernel: Callable[..., jax.Array], q: jax.Array, k: jax.Array, v: jax.Array, segments_BT: jax.Array
-) -> jax.Array:
-    steps = q.shape[2]
-    wide = (jnp.pad(x, ((0, 0), (0, 0), (0, -steps % _TILE), (0, 0))) for x in (q, k, v))
-    return kernel(*wide, jnp.pad(segments_BT, ((0, 0), (0, -steps % _TILE)), constant_values=-1))[:, :, :steps]
+def splash(q_BHTd: jax.Array, k_BHSd: jax.Array, v_BHSd: jax.Array, mask: Mask) -> jax.Array:
+    """Self-attention, with or without a window, or cross-attention on a TPU."""
+    from jax.experimental.pallas.ops.tpu import splash_attention as tpu
+
+    def kernel(q: jax.Array, k: jax.Array, v: jax.Array, segments_BT: jax.Array, segments_BS: jax.Array) -> jax.Array:
+        shape = (q.shape[2], k.shape[2])
+        rows, keys = (max(size for size in (_TILE, 2 * _TILE, 4 * _TILE) if n % size == 0) for n in shape)
+        back = mask.window - 1 if mask.window else None
+        seen = tpu.LocalMask(shape, (back, 0), 0) if mask.causal else tpu.FullMask(shape)
+        blocks = tpu.BlockSizes(rows, keys, keys, rows, keys, keys, rows, keys)
+        of_row = tpu.make_splash_mha_single_device(
+            tpu.MultiHeadMask([seen] * q.shape[1]), block_sizes=blocks, interpret=target.on_cpu()
+        )
+        return jax.vmap(of_row)(q, k, v, tpu.SegmentIds(segments_BT, segments_BS))
+
+    y_BHTd = _in_tiles(kernel, q_BHTd, k_BHSd, v_BHSd, mask)
+    return y_BHTd if mask.keys is mask.queries else jnp.where(mask.visible_BTS.any(-1)[:, None, :, None], y_BHTd, 0)
 
 
-def tpu_flash(q: jax.Array, k: jax.Array, v: jax.Array, segments_BT: jax.Array, *, causal: bool) -> jax.Array:
-    return tpu.flash_attention(q, k, v, segment_ids=tpu.SegmentIds(segments_BT, segments_BT), causal=causal)
-
-
-def gpu_flash(
-    q: jax.Array, k: jax.Array, v: jax.Array, segments_BT: jax.Array, *, causal: bool, interpret: bool = False
-) -> jax.Array:
-    q, k, v = (x.swapaxes(1, 2) for x in (q, k, v))
-    return gpu.mha(q, k, v, segments_BT, causal=causal, interpret=interpret).swapaxes(1, 2)
-
-
-def _filled_blocks(filled: jax.Array | None, slots: int) -> jax.Array:
-    return -(-jnp.minimum(slots if filled is None else filled, slots)[None] // BLOCK)
-
-
-def tpu_decode(
-    q_BH1d: jax.Array, k_BHSd: jax.Array, v_BHSd: jax.Array, mask_BS: jax.Array, filled: jax.Array | None
-) -> jax.Array:
-    """Each row takes its blocks in turn, all heads at once. Past the filled ones, nothing new is fetched."""
-    batch, heads, slots, width = k_BHSd.shape
-
-    def kernel(
-        blocks_1: jax.Ref,
-        q_H1d: jax.Ref,
-        k_HSd: jax.Ref,
-        v_HSd: jax.Ref,
-        mask_1S: jax.Ref,
-        out_H1d: jax.Ref,
-        *sums: jax.Ref,
-    ) -> None:
-        def keep(partial: Partial) -> None:
-            for kept, value in zip(sums, partial, strict=True):
-                kept[...] = value
-
-        @pl.when(pl.program_id(1) == 0)
-        def clear() -> None:
-            keep(Partial.of_nothing(q_H1d.shape))
-
-        @pl.when(pl.program_id(1) < blocks_1[0])
-        def add() -> None:
-            block = Partial.of(q_H1d[...], k_HSd[...], v_HSd[...], mask_1S[...] > 0)
-            keep(merged := Partial(*(kept[...] for kept in sums)).merge(block))
-            out_H1d[...] = merged.result().astype(out_H1d.dtype)
-
-    of_row = pl.BlockSpec((None, heads, 1, width), lambda row, block, _: (row, 0, 0, 0))
-    of_block = pl.BlockSpec(
-        (None, heads, BLOCK, width), lambda row, block, n: (row, 0, jnp.minimum(block, n[0] - 1), 0)
-    )
-    of_mask = pl.BlockSpec((None, None, 1, BLOCK), lambda row, block, _: (row, block, 0, 0))
-    grid = pltpu.PrefetchScalarGridSpec(
-        num_scalar_prefetch=1,
-        grid=(batch, slots // BLOCK),
-        in_specs=[of_row, of_block, of_block, of_mask],
-        out_specs=of_row,
-        scratch_shapes=[pltpu.VMEM((heads, 1, size), jnp.float32) for size in (1, 1, width)],
-    )
-    call = pl.pallas_call(
-        kernel,
-        jax.ShapeDtypeStruct(q_BH1d.shape, v_BHSd.dtype),
-        grid_spec=grid,
-        compiler_params=pltpu.CompilerParams(dimension_semantics=("parallel", "arbitrary")),
-    )
-    masks_BN1S = mask_BS.astype(jnp.int32).reshape(batch, -1, 1, BLOCK)
-    return call(_filled_blocks(filled, slots), q_BH1d.astype(k_BHSd.dtype), k_BHSd, v_BHSd, masks_BN1S)
-
-
-def gpu_decode(
-    q_BH1d: jax.Array,
-    k_BHSd: jax.Array,
-    v_BHSd: jax.Array,
-    mask_BS: jax.Array,
-    filled: jax.Array | None,
-    *,
-    interpret: bool = False,
-) -> jax.Array:
-    """One program for each head of each row. The head width must be a power of two."""
-    batch, heads, slots, width = k_BHSd.shape
-
-    def kernel(
-        blocks_1: jax.Ref, q_1d: jax.Ref, k_Sd: jax.Ref, v_Sd: jax.Ref, mask_S: jax.Ref, out_1d: jax.Ref
-    ) -> None:
-        def add(number: jax.Array, so_far: Partial) -> Partial:
-            block = pl.ds(number * BLOCK, BLOCK)
-            scores_S = jnp.where(mask_S[block] > 0, (k_Sd[block, :].astype(jnp.float32) * q_1d[...]).sum(1), MASKED)
-            odds_S = jnp.exp(scores_S - scores_S.max())
-            return so_far.merge(Partial(scores_S.max(), odds_S.sum(), (odds_S[:, None] * v_Sd[block, :]).sum(0)))
-
-        nothing = Partial(jnp.float32(MASKED), jnp.float32(0), jnp.zeros(width))
-        out_1d[...] = jax.lax.fori_loop(0, blocks_1[0], add, nothing).result()[None].astype(out_1d.dtype)
-
-    def of_head(steps: int) -> pl.BlockSpec:
-        return pl.BlockSpec((None, None, steps, width), lambda row, head: (row, head, 0, 0))
-
-    return pl.pallas_call(
-        kernel,
-        jax.ShapeDtypeStruct(q_BH1d.shape, v_BHSd.dtype),
-        grid=(batch, heads),
-        in_specs=[
-            pl.no_block_spec,
-            of_head(1),
-            of_head(slots),
-            of_head(slots),
-            pl.BlockSpec((None, slots), lambda row, _: (row, 0)),
-        ],
-        out_specs=of_head(1),
-        compiler_params=triton.CompilerParams(),
-        interpret=interpret,
-    )(
-        _filled_blocks(filled, slots),
-        q_BH1d,
-        k_BHSd,
-        v_BHSd,
-        mask_BS.astype(jnp.int32),
-    )
+def _in_tiles(kernel: Callable[..., jax.Array], q: jax.Array, k: jax.Array, v: jax.Array, mask: Mask) -> jax.Array:
+    """Pads rows to whole tiles, and gives each device its own rows and heads, since XLA cannot split a kernel."""
+    if mesh := sharding.current_mesh():
+        heads = PartitionSpec(*sharding.ROWS, None if q.shape[1] % mesh.shape["tensor"] else "tensor")
+        specs = (heads, heads, heads, sharding.ROWS, sharding.ROWS)
+        kernel = jax.shard_map(kernel, in_specs=specs, out_specs=heads, check_vma=False)
+    wide = (jnp.pad(x.astype(v.dtype), ((0, 0), (0, 0), (0, -x.shape[2] % _TILE), (0, 0))) for x in (q, k, v))
+    segments = (jnp.asarray(span.segments_BT, jnp.int32) for span in (mask.queries, mask.keys))
+    wide_segments = (jnp.pad(x, ((0, 0), (0, -x.shape[1] % _TILE)), constant_values=-1) for x in segments)
+    return kernel(*wide, *wide_segments)[:, :, : q.shape[2]]

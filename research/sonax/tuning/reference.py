@@ -1,4 +1,4 @@
-"""The plain versions of the tuned functions. Accelerators run `attend` and `nearest` as they stand here."""
+"""The plain versions of the tuned functions. Accelerators run `nearest`, and `attend` where no kernel serves."""
 
 import jax
 import jax.numpy as jnp

@@ -6,18 +6,29 @@ from collections.abc import Iterator
 
 import jax
 
-_PLANNING = contextvars.ContextVar("planning", default=False)
+_PLANNED = contextvars.ContextVar("planned", default="")
+_LEAST_CAPABILITY = 8  # Triton's, which leaves out the T4 and the V100
+
+
+def platform() -> str:
+    """One of cpu, tpu, cuda (a GPU that runs Triton's kernels) and other."""
+    if planned := _PLANNED.get():
+        return planned
+    if (backend := jax.default_backend()) in ("cpu", "tpu"):
+        return backend
+    major = str(getattr(jax.local_devices()[0], "compute_capability", "")).partition(".")[0]
+    return "cuda" if major.isdigit() and int(major) >= _LEAST_CAPABILITY else "other"
 
 
 def on_cpu() -> bool:
-    return jax.default_backend() == "cpu" and not _PLANNING.get()
+    return platform() == "cpu"
 
 
 @contextlib.contextmanager
-def accelerator() -> Iterator[None]:
-    """Functions that are first traced within this take an accelerator's paths, whatever devices are at hand."""
-    token = _PLANNING.set(True)
+def tracing_for(name: str) -> Iterator[None]:
+    """Functions that are first traced within this take that platform's paths, whatever devices are at hand."""
+    token = _PLANNED.set(name)
     try:
         yield
     finally:
-        _PLANNING.reset(token)
+        _PLANNED.reset(token)

@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
-import optax
 from flax import nnx
 
 from sonax import parts
@@ -24,6 +22,7 @@ from sonax.progress import log
 from sonax.tasks import vocabularies
 from sonax.tasks.audio import metadata, preparing
 from sonax.tasks.base import Preprocessor, StoredModel, Task, required
+from sonax.tasks.text_to_audio import objective
 from sonax.tasks.text_to_audio.batches import Layout
 from sonax.tasks.text_to_audio.recipe import TextToAudioRecipe
 from sonax.tasks.text_to_audio.sampler import CodecLmSynthesiser
@@ -61,16 +60,7 @@ class TextToAudio(Task[TextToAudioRecipe]):
         return Batches(layout.plan, layout.gather, endless=train)
 
     def loss(self, module: CodecLm, batch: Batch) -> Loss:
-        (states_BTD, end_logits_BT), encoded = module(batch)
-        real_BT, segments_BT = batch["real"], batch["segments"]
-        terms = {"code_loss": module.head.loss(states_BTD, batch["targets"], real_BT)}
-        if encoded.log_durations_BS is not None:
-            deviance_BS = _poisson_deviance(encoded.log_durations_BS, batch["durations"])
-            terms["duration_loss"] = deviance_BS.sum(where=batch["text_segments"] > 0)
-        if end_logits_BT is not None:  # asked of each real frame, and of the step after the last, which is the end
-            asked_BT = real_BT | (jnp.roll(real_BT, 1, axis=1) & (segments_BT > 0))
-            terms["end_loss"] = optax.sigmoid_binary_cross_entropy(end_logits_BT, ~real_BT).sum(where=asked_BT)
-        return Loss(jnp.array(list(terms.values())).sum(), real_BT.sum(), terms)
+        return objective.loss(module, batch)
 
     def check_data(self, data: Prepared) -> None:
         super().check_data(data)
@@ -133,8 +123,3 @@ def _that_fit(weights: Weights, shapes: Weights) -> Weights:
     if left := sorted(weights.keys() - kept.keys()):
         log.info(f"The new head does not take the initial head's {', '.join(left)}.")
     return kept
-
-
-def _poisson_deviance(log_predicted: Any, true: Any) -> Any:
-    """Least where the prediction is the mean, so that a sentence's durations add up without bias."""
-    return jnp.exp(log_predicted) - true * (1 + log_predicted - jnp.log(jnp.maximum(true, 1e-6)))

@@ -1,0 +1,63 @@
+"""Training on several CPU devices, in one process and in two."""
+
+import json
+import math
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from safetensors.numpy import load_file
+
+import sonax
+from sonax.runs import pod
+
+SHARDED = ["train.mesh.fsdp=2", "train.mesh.tensor=2"]
+# Devices 0 and 1 are one host's. Its rows lie apart; then both hosts need every row; then it has the later rows.
+MESHES = {
+    "voice": ([2, 0, 3, 1], ["train.mesh.fsdp=4"]),
+    "joint": ([0, 2, 3, 1], SHARDED),
+    "asr": ([3, 2, 1, 0], SHARDED),
+}
+
+
+def train_on_meshes(jobs, environments):
+    arguments = [sys.executable, Path(__file__).with_name("on_meshes.py"), json.dumps(jobs, default=str)]
+    workers = [subprocess.Popen(arguments, env=os.environ | added) for added in environments]
+    try:
+        assert [worker.wait(400) for worker in workers] == [0] * len(workers)
+    finally:
+        for worker in workers:
+            worker.kill()
+
+
+def test_losses_depend_neither_on_the_mesh_nor_on_where_a_run_resumes(tiny, tmp_path):
+    def job(name, order, changes, run):
+        return [order, tiny.recipe(name), tiny.data(name), tmp_path / run, changes]
+
+    def check(name, run):
+        assert tiny.losses(tmp_path / run) == pytest.approx(tiny.losses(tiny.run(name)), abs=1e-4)
+
+    train_on_meshes([job(name, *mesh, name) for name, mesh in MESHES.items()], pod.local_environments(2, 2))
+    for name in MESHES:
+        check(name, name)
+        shutil.rmtree(tmp_path / name / "checkpoints" / "6")
+        (tmp_path / name / "model.safetensors").unlink()
+        shutil.copytree(tmp_path / name, tmp_path / f"{name}-four")
+    train_on_meshes(
+        [job(name, [0, 1, 2, 3], SHARDED, f"{name}-four") for name in MESHES], [{"JAX_NUM_CPU_DEVICES": "4"}]
+    )
+    sonax.train(tiny.recipe("joint"), tiny.data("joint"), tmp_path / "joint")
+    for name, run in [*((name, f"{name}-four") for name in MESHES), ("joint", "joint")]:
+        check(name, run)
+
+
+def test_only_weights_travel_between_devices(tiny, command, tmp_path):
+    arguments = ["train", tiny.recipe("voice"), "--data", tiny.data("voice"), "--dry-run", "--hlo", tmp_path / "a.hlo"]
+    found = json.loads(command(*arguments, "train.mesh.fsdp=auto", env={"JAX_NUM_CPU_DEVICES": "4"}).stdout)
+    weights = load_file(tiny.run("voice") / "model.safetensors").values()
+    assert found["compiled"] and found["mesh"]["fsdp"] == 4 and (tmp_path / "a.hlo").read_text().startswith("HloModule")
+    activations = math.prod(found["train_shapes"][0][:2]) * 16 * 4
+    assert 0 < found["largest_collectives"][0]["megabytes"] * 1e6 < 1.1 * max(x.nbytes for x in weights) < activations
