@@ -55,6 +55,15 @@ def fetch(name: PathLike, patterns: Sequence[str], *, needs: Sequence[str] = ())
     return folder
 
 
+def fetch_dataset(repository: str, revision: str, patterns: Sequence[str]) -> Path:
+    """The cache's folder for a commit of a hub dataset, once it holds the matching files."""
+    import huggingface_hub
+
+    with _explained(repository, revision, "datasets/"):
+        wanted: dict[str, Any] = {"repo_type": "dataset", "revision": revision, "allow_patterns": list(patterns)}
+        return Path(huggingface_hub.snapshot_download(repository, **wanted))
+
+
 def listing(name: PathLike) -> set[str]:
     """The names of the files in a folder, a bucket's folder or a hub model."""
     if not (hub_id := _hub_id(name)):
@@ -75,14 +84,14 @@ def _hub_id(name: PathLike) -> tuple[str, str] | None:
 
 
 @contextlib.contextmanager
-def _explained(repository: str, revision: str) -> Iterator[None]:
+def _explained(repository: str, revision: str, section: str = "") -> Iterator[None]:
     from huggingface_hub import constants, errors
 
     try:
         yield
     except errors.GatedRepoError as error:
         raise InputError(
-            f"{repository} is gated: accept its terms at {constants.ENDPOINT}/{repository}, "
+            f"{repository} is gated: accept its terms at {constants.ENDPOINT}/{section}{repository}, "
             "and then run `hf auth login` or set HF_TOKEN"
         ) from error
     except errors.RevisionNotFoundError as error:

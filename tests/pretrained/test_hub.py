@@ -2,6 +2,7 @@
 
 import hashlib
 import http.server
+import io
 import json
 import os
 import pickle
@@ -11,12 +12,14 @@ import urllib.parse
 import zipfile
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import safetensors.numpy
 from huggingface_hub import constants, hf_api
 
 import sonax
-from sonax import resources
+from sonax import corpus, resources
 from sonax.checkpoints.tensors import Tensors
 from sonax.corpus.store import Prepared
 from sonax.models.text_encoder import EncoderConfig
@@ -34,6 +37,7 @@ class Hub(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         parts = urllib.parse.unquote(urllib.parse.urlparse(self.path).path).strip("/").split("/")
         api = parts[0] == "api"
+        parts = parts[parts[0] == "datasets" :]
         owner, model, action, revision, *file = parts[2:] + ["revision", "main"] * (len(parts) == 4) if api else parts
         commit = {"main": MAIN, "v1": OLD}.get(revision, revision)
         found = self.server.models.get(f"{owner}/{model}", {}).get(commit)
@@ -188,3 +192,46 @@ def test_a_whisper_fine_tune_needs_neither_tokenizer_json_nor_a_generation_confi
     text = " Grüße, it's 12:30 —  नमस्ते 你好 <|en|>\n"
     assert bare.task.tokenizers["text"].encode(text) == (ids := whole.task.tokenizers["text"].encode(text))
     assert bare.task.tokenizers["text"].decode([50258, 50259, 50364, *ids, 50400, 50257]) == text
+
+
+def test_a_dataset_is_read_by_its_id_and_only_the_files_asked_for_are_fetched(hub, tmp_path, monkeypatch):
+    def shard(text):
+        wav = sonax.Audio(np.zeros(160, np.float32), 16_000).encode(".wav")
+        pq.write_table(pa.table({"audio": [{"bytes": wav, "path": "a.wav"}], "text": [text]}), file := io.BytesIO())
+        return file.getvalue()
+
+    def rows(source):
+        return {(clip.row.text, clip.row.split) for clip in corpus.load(corpus.read(source))}
+
+    monkeypatch.chdir(tmp_path)
+    splits = {"train": "learn", "validation": "tune", "invalidated": "junk"}
+    card = [
+        {"config_name": name, "data_files": [{"split": s, "path": f"data/{name}-{f}-*"} for s, f in splits.items()]}
+        for name in ("en", "de")
+    ]
+    files = {f"data/{name}-{f}-0.parquet": shard(f"{name} {f}") for name in ("en", "de") for f in splits.values()}
+    files["README.md"] = f"---\n{json.dumps({'configs': card})}\n---\n".encode()
+    hub.models["lab/speech"] = {MAIN: files, OLD: {"test.parquet": shard("old")}}
+    assert rows("lab/speech/en/validation") == {("en tune", "dev")}
+    assert hub.fetched == {"README.md", "data/en-tune-0.parquet"}
+    assert rows("hf:lab/speech/de") == {("de learn", "train"), ("de tune", "dev")}
+    assert rows("hf:lab/speech/data/de-junk-0.parquet") == {("de junk", "")}
+    assert rows("lab/speech@v1") == {("old", "test")}
+
+    folder = {"a.wav": sonax.Audio(np.zeros(160, np.float32), 16_000).encode(".wav")}
+    folder["metadata.csv"] = b"file_name,transcription\na.wav,Hello."
+    hub.models["lab/folder"] = {MAIN: {f"{s}/{name}": folder[name] for s in ("train", "test") for name in folder}}
+    assert rows("lab/folder") == {("Hello.", "train"), ("Hello.", "test")}
+
+    hub.models["lab/gated"] = {MAIN: files}
+    (tmp_path / "mine").mkdir()
+    for source, cause in {
+        "lab/speech": "several configs; .* one of en, de",
+        "lab/speech/dee": "did you mean 'de'",
+        "lab/speech/de/tset": "unknown split",
+        "lab/gated": "accept its terms at .*/datasets/lab/gated",
+        "mine/speech": "no such file or folder",
+        "lab/train.csv": "no such file or folder",
+    }.items():
+        with pytest.raises(sonax.InputError, match=cause):
+            corpus.read(source)

@@ -19,7 +19,7 @@ import numpy as np
 import soundfile
 import soxr
 
-from sonax import files
+from sonax import archives, files
 from sonax.audio import parts
 from sonax.audio.parts import Part, damaged
 from sonax.audio.wave import Audio, checked_rate, downmix, mono
@@ -118,8 +118,11 @@ class Recording:
         return self._opened
 
     def _open(self) -> soundfile.SoundFile:
-        with open_file(self._path) as file:
+        with contextlib.ExitStack() as stack:
+            file = stack.enter_context(open_file(self._path))
             if not files.in_bucket(self._path) and (sound := _in_place(file)) is not None:
+                if not _is_on_disk(file):
+                    stack.pop_all()  # a member of an archive, which libsndfile goes on reading through `file`
                 return sound
             with tempfile.TemporaryFile() as spool:
                 for block in _blocks(file, self._channel):
@@ -135,13 +138,17 @@ def naming(name: PathLike) -> Iterator[None]:
     try:
         yield
     except InputError as error:
+        if f"{name}/".startswith(f"{str(error).partition(': ')[0]}/"):
+            raise  # it names this file already, or the archive that holds it
         raise InputError(f"{name}: {error}") from error
     except OSError as error:
         raise InputError(f"{name}: {error.strerror or error}") from error
 
 
 def open_file(path: PathLike) -> BinaryIO:
-    """Opens a regular file. A pipe or a device, which could block for ever, is refused."""
+    """Opens a regular file, or a member of an archive. A pipe or a device, which could block for ever, is refused."""
+    if member := archives.open_member(path):
+        return member
     if not (file := files.path(path)).is_file():
         raise InputError("not a regular file" if file.exists() else "no such file")
     return file.open("rb")
@@ -224,13 +231,17 @@ def _sndfile(whole: BinaryIO | None, part: Part) -> soundfile.SoundFile | None:
     """Opens the part, which may be a `whole` file, with libsndfile. Gives None if it is one for FFmpeg."""
     if not part.peek(0, 4).startswith(_SNDFILE_MAGIC):
         return None
-    on_disk = isinstance(whole, io.BufferedReader)  # then libsndfile reads it without Python's lock
     try:
-        sound = soundfile.SoundFile(os.open(whole.name, os.O_RDONLY) if whole and on_disk else part.copy())
+        sound = soundfile.SoundFile(os.open(whole.name, os.O_RDONLY) if whole and _is_on_disk(whole) else part.copy())
     except soundfile.LibsndfileError:
         return None
     checked_rate(sound.samplerate)
     return sound if 0 < sound.frames < _UNKNOWN_FRAMES and not sound.subtype.startswith("MPEG") else None
+
+
+def _is_on_disk(file: BinaryIO) -> bool:
+    """libsndfile can then open it for itself, and read it without Python's lock."""
+    return isinstance(getattr(file, "raw", None), io.FileIO)
 
 
 def _sndfile_blocks(sound: soundfile.SoundFile, size: int) -> Iterator[tuple[np.ndarray, int]]:

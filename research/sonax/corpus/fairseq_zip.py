@@ -3,7 +3,6 @@
 import hashlib
 import io
 import re
-import struct
 import zipfile
 from pathlib import Path
 from typing import IO
@@ -11,6 +10,7 @@ from typing import IO
 import numpy as np
 import soundfile
 
+from sonax.archives.zips import LOCAL_HEADER
 from sonax.audio.io import naming
 from sonax.corpus.load import read_npy
 from sonax.errors import InputError
@@ -18,7 +18,6 @@ from sonax.files import PathLike
 
 _UNSAFE = re.compile(r'[\x00-\x1f/\\:*?"<>|%]|^\.')
 _LONGEST_STEM = 60  # characters: at four bytes each, still a legal file name
-_LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the byte lengths of the name and the extra field
 
 
 class Spool:
@@ -68,9 +67,9 @@ def manifest(path: PathLike, root: Path = Path()) -> dict[str, tuple[str, int]]:
                 if (stem := Path(entry.filename).stem) in members:
                     raise InputError(f"another member already has the stem {stem!r}")
                 file.seek(entry.header_offset)
-                if len(header := file.read(_LOCAL_HEADER.size)) < _LOCAL_HEADER.size or entry.file_size > size:
+                if len(header := file.read(LOCAL_HEADER.size)) < LOCAL_HEADER.size or entry.file_size > size:
                     raise InputError("the zip's index points past its end")
-                offset = file.seek(sum(_LOCAL_HEADER.unpack(header)), io.SEEK_CUR)
+                offset = file.seek(sum(LOCAL_HEADER.unpack(header)), io.SEEK_CUR)
                 members[stem] = f"{path}:{offset}:{entry.file_size}", _length(file.read(entry.file_size))
     return members
 

@@ -20,6 +20,7 @@ class AudioRef:
     """Where a row's audio, or its stored features, lie. Making one opens nothing."""
 
     path: str
+    """It may go on inside an archive, as `shard-0.tar/a.mp3` does."""
     start: float | None = None
     """Seconds into the file. None takes the whole file."""
     duration: float | None = None

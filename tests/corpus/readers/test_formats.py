@@ -246,7 +246,7 @@ def test_audio_beside_text(tmp_path):
         ("m.jsonl", b'{"text": "' + b"a" * 5_000_000, "line 1 is longer than the limit"),
         ("m.jsonl.gz", gzip.compress(b"{}\n" * 99)[:-12], "truncated"),
         ("m.jsonl", b"", "is empty"),
-        ("m.zip", b"PK", "unpack it"),
+        ("m.zip", b"PK", "truncated or damaged"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

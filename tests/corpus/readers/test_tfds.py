@@ -38,6 +38,21 @@ def test_spoken_digit_is_built_from_a_local_archive(tmp_path, capsys):
     assert not list(tmp_path.glob("built/spoken_digit/*/dataset_info.json"))
 
 
+def test_xtreme_s_needs_only_its_languages_archive(tmp_path):
+    """FLEURS's files hold floats, and its ids repeat."""
+    (folder := tmp_path / "source").mkdir()
+    for number, split in enumerate(("train", "dev", "test")):
+        (folder / "audio" / split).mkdir(parents=True)
+        soundfile.write(folder / "audio" / split / f"{number}.wav", np.full(800, -0.25), 16_000, "FLOAT")
+        (folder / f"{split}.tsv").write_text(f"7\t{number}.wav\tJa!\tja\tj a |\t800\tMALE\n")
+    with tarfile.open(tmp_path / "de_de.tar.gz", "w:gz") as archive:
+        archive.add(folder, "de_de")
+    clips = sorted(corpus.load(corpus.read("tfds:xtreme_s/fleurs.de_de")), key=lambda clip: clip.row.id)
+    assert [(c.row.id, c.row.text, c.row.language, c.row.split, set(c.audio.samples)) for c in clips] == [
+        (str(number), "ja", "de_de", split, {-0.25}) for number, split in enumerate(("train", "dev", "test"))
+    ]
+
+
 @pytest.mark.parametrize(
     ("source", "cause"),
     [

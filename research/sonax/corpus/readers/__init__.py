@@ -1,16 +1,17 @@
 """One module per corpus format, and `read`, which picks among them."""
 
 import collections
+import contextlib
 import dataclasses
 import os
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from sonax import files, parts
-from sonax.corpus.readers import folders, ids, tfds
+from sonax import archives, files, parts
+from sonax.corpus.readers import folders, hub, ids, tfds
 from sonax.corpus.readers.folders import Manifest
-from sonax.corpus.readers.formats import FORMATS, READERS, Format, format_of
-from sonax.corpus.rows import Reader, Rejected, Row
+from sonax.corpus.readers.formats import FORMATS, PARQUET, READERS, Format, format_of
+from sonax.corpus.rows import AudioRef, Reader, Rejected, Row
 from sonax.errors import InputError
 from sonax.files import PathLike
 from sonax.progress import log
@@ -19,9 +20,9 @@ _LISTED = 5
 
 
 def read(source: PathLike, reader: str | Reader = "") -> Iterator[Row | Rejected]:
-    """The rows of a manifest, a corpus folder or `tfds:NAME`: lazily, in a fixed order, with unique ids.
+    """The rows of a manifest, a folder, an archive, a hub dataset or `tfds:NAME`: lazily, in order, with unique ids.
 
-    No audio file is opened. A bad row becomes a `Rejected`; a source that cannot be read at all raises
+    No audio is decoded. A bad row becomes a `Rejected`; a source that cannot be read at all raises
     `InputError`. A folder that holds several splits gives them all, with `split` set.
 
     The format is recognised, unless `reader` names a built-in one or a `Reader` as `package.module:Name`, or is one.
@@ -36,11 +37,13 @@ class Corpus:
         self._source = source = str(source)
         left_out: list[Path] = []
         kind = _format(reader) if reader else None
+        is_built_in = not reader or (isinstance(reader, str) and reader in READERS)
+        path, config = hub.fetch(source) if hub.is_id(source) else (files.path(source), None)
         if source.startswith(tfds.PREFIX):
             self._manifests = [Manifest(Path(source), Format("TensorFlow Datasets", list, lambda _: tfds.read(source)))]
-        elif (path := files.path(source)).is_dir() and kind in (None, *FORMATS):
-            self._manifests, left_out = folders.search(path, [kind] if kind else FORMATS)
-        elif path.is_dir() or path.is_file():
+        elif is_built_in and (archives.is_dir(path) or archives.is_archive(path) and not PARQUET.find([path])):
+            self._manifests, left_out = folders.search(path, [kind] if kind else FORMATS, config)
+        elif archives.is_dir(path) or archives.is_file(path):
             self._manifests = [Manifest(path, kind or format_of(path))]
         else:
             raise InputError(f"{source}: {'not a regular file' if path.exists() else 'no such file or folder'}")
@@ -48,7 +51,7 @@ class Corpus:
 
     def __iter__(self) -> Iterator[Row | Rejected]:
         item = None
-        for item in ids.unique(self._items()):
+        for item in _as_stored(ids.unique(self._items())):
             yield item
         if item is None:
             raise InputError(f"{self._source} holds no rows")
@@ -69,6 +72,30 @@ class Corpus:
                         in_splits.add(ids.audio_key(item))
                     item.split = item.split or manifest.split
                     yield item
+
+
+def _as_stored(items: Iterable[Row | Rejected]) -> Iterator[Row | Rejected]:
+    """Puts the rows of a compressed archive in the order of their audio, so that one pass through it loads them."""
+    held: list[tuple[tuple[int, ...], Row]] = []
+    archive = None
+
+    def release() -> Iterator[Row]:
+        yield from (row for _, row in sorted(held, key=lambda pair: pair[0]))
+        held.clear()
+
+    for item in items:
+        place = None
+        if isinstance(item, Row) and isinstance(item.audio, AudioRef):
+            with contextlib.suppress(InputError):  # loading says what is wrong
+                place = archives.place(item.audio.path)
+        if place is None or not isinstance(item, Row):
+            yield item
+            continue
+        if place[0] != archive:
+            yield from release()
+        archive = place[0]
+        held.append((place[1], item))
+    yield from release()
 
 
 def _format(reader: str | Reader) -> Format:

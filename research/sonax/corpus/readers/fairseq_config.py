@@ -11,6 +11,7 @@ from sonax.audio import specaugment
 from sonax.audio.io import naming
 from sonax.config import parse
 from sonax.corpus.readers import lines
+from sonax.corpus.readers.paths import listing
 from sonax.errors import InputError
 
 _WARP = pydantic.AliasChoices("time_warp_W", "time_wrap_W")
@@ -50,7 +51,8 @@ class FairseqConfig(pydantic.BaseModel):
 
 def audio_root(folder: Path) -> Path:
     """As the folder's `config.yaml` gives it, or else the first such as `config_st.yaml`."""
-    path = min(folder.glob("config*.yaml"), key=lambda path: (path.name != "config.yaml", path), default=None)
+    configs = [path for path in listing(folder) if path.match("config*.yaml")]
+    path = min(configs, key=lambda path: (path.name != "config.yaml", path), default=None)
     return read_config(path).audio_root if path else folder
 
 

@@ -71,6 +71,22 @@ def columns(names: tuple[str, ...]) -> dict[str, int]:
     return {field: given.index(spellings[0]) for field, spellings in found.items() if spellings}
 
 
+def of_record(record: Mapping[str, Any]) -> dict[str, Any]:
+    """The known fields of a JSON object or a table's row, by their names in `NAMES`."""
+    values = list(record.values())
+    found = {field: values[index] for field, index in columns(tuple(record)).items()}
+    if isinstance(found.get("audio"), dict):
+        found["audio"] = found["audio"].get("path")
+    if isinstance(found.get("tags"), list):
+        found["tags"] = ", ".join(map(str, found["tags"]))
+    return found
+
+
+def of_clip(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Less any times. Stored with a clip, they say where it was cut from, and must not cut it again."""
+    return {name: value for name, value in fields.items() if name not in ("start", "end")}
+
+
 def describe(names: Sequence[str], found: Mapping[str, int]) -> str:
     """Says which column each field comes from, and which columns are not used."""
     taken = ", ".join(f"{field.replace('_', ' ')} from {names[index]!r}" for field, index in found.items())

@@ -36,22 +36,18 @@ def describe(path: Path) -> str:
 
 def read(path: Path) -> Iterator[Item]:
     locate = Locator(path)
-    return segments.rows(lambda: _records(path), lambda origin, found: make_row(origin, found, locate))
+    return segments.rows(lambda: records(path), lambda origin, found: make_row(origin, found, locate))
 
 
-def _records(path: Path) -> Iterator[Record | Rejected]:
+def records(path: Path, *also: str) -> Iterator[Record | Rejected]:
+    """Each row's origin and its known fields, with `also` those keys."""
     samples = list(itertools.islice(objects := lines.objects(path), segments.SAMPLES))
     segments.check_names(path, (record for _, record in samples if isinstance(record, dict)))
     for origin, record in itertools.chain(samples, objects):
         if isinstance(record, InputError):
             yield reject(origin, {}, record)
             continue
-        values = list(record.values())
-        found = {field: values[index] for field, index in columns(tuple(record)).items()}
-        if isinstance(found.get("audio"), dict):
-            found["audio"] = found["audio"].get("path")
-        if isinstance(found.get("tags"), list):
-            found["tags"] = ", ".join(map(str, found["tags"]))
+        found = fields.of_record(record) | {key: record[key] for key in also if key in record}
         if "audio" not in found or "text" not in found:
             wanted = "text" if "audio" in found else "audio_filepath"
             yield reject(origin, found, f"no {wanted!r} key; the row has {', '.join(record):.200}")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Generator, Iterator
 from pathlib import Path
 
+from sonax import archives
 from sonax.corpus.readers import lines
 from sonax.corpus.readers.fields import Item, make_row, reject
 from sonax.corpus.readers.paths import COMMAND_REFUSAL, Locator
@@ -17,24 +18,24 @@ _FILES = {"text": "text", "speaker": "utt2spk", "language": "utt2lang", "duratio
 
 def find(files: list[Path]) -> list[Path]:
     named = [path for path in files if path.name in ("wav.scp", "text", "segments")]
-    return [path for path in named if path.with_name("wav.scp").is_file()][:1]
+    return [path for path in named if archives.is_file(path.with_name("wav.scp"))][:1]
 
 
 def describe(path: Path) -> str:
     names = ("wav.scp", "segments", *_FILES.values())
-    return f"with {', '.join(name for name in names if path.with_name(name).is_file())}"
+    return f"with {', '.join(name for name in names if archives.is_file(path.with_name(name)))}"
 
 
 def read(path: Path) -> Iterator[Item]:
     """Text and speaker may be keyed by recording, if that recording has only one segment. Channels count from 0."""
     folder = path.parent
-    if not (folder / "text").is_file():
+    if not archives.is_file(folder / "text"):
         raise InputError(f"{folder} has wav.scp but no file named text, which holds the transcripts")
     recordings = yield from _table(folder / "wav.scp")
     tables = {}
     for field, name in _FILES.items():
         tables[field] = yield from _table(folder / name)
-    segmented = (folder / "segments").is_file()
+    segmented = archives.is_file(folder / "segments")
     utterances = (yield from _table(folder / "segments")) if segmented else recordings
     shares = collections.Counter(value.split()[0] for _, value in utterances.values() if value)
     unused = dict(tables["text"])
@@ -72,7 +73,7 @@ def read(path: Path) -> Iterator[Item]:
 def _table(path: Path) -> Generator[Rejected, None, _Table]:
     """Returns a file's entries, if it exists, and yields its repeated keys."""
     table: _Table = {}
-    for origin, key, value in lines.keyed(path) if path.exists() else ():
+    for origin, key, value in lines.keyed(path) if archives.exists(path) else ():
         if key in table:
             yield Rejected(key, origin, f"{DUPLICATE}, first used at {table[key][0]}")
         else:

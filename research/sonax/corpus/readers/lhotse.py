@@ -1,20 +1,26 @@
-"""lhotse manifests: cuts, or supervisions beside their recordings. Each supervision is a row."""
+"""lhotse manifests: cuts, Shar, or supervisions beside their recordings. Each supervision is a row."""
 
-from collections.abc import Iterator
+import functools
+import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ConfigDict
 from pydantic.dataclasses import dataclass
 
+from sonax import archives
+from sonax.archives.base import member_name
 from sonax.config import parse
 from sonax.corpus.readers import jsonl, lines
 from sonax.corpus.readers.fields import Item, columns, make_row, reject
 from sonax.corpus.readers.paths import COMMAND_REFUSAL, Locator
+from sonax.corpus.rows import AudioRef, Row
 from sonax.errors import InputError
 
 T = TypeVar("T")
 _LENIENT = ConfigDict(extra="ignore")
+_SHAR = re.compile(r"cuts(\.\d+)?\.jsonl(\.gz)?")
 
 
 @dataclass(frozen=True, slots=True, config=_LENIENT)
@@ -29,6 +35,7 @@ class _Recording:
     id: str
     sources: list[_Source]
     transforms: list[dict[str, Any]] | None = None
+    duration: float | None = None
 
 
 @dataclass(frozen=True, slots=True, config=_LENIENT)
@@ -41,6 +48,7 @@ class _Supervision:
     text: str | None = None
     speaker: str | int | None = None
     language: str | None = None
+    custom: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True, slots=True, config=_LENIENT)
@@ -48,6 +56,7 @@ class _Cut:
     start: float
     supervisions: list[_Supervision]
     recording: _Recording
+    id: str | int = ""
 
 
 def find(files: list[Path]) -> list[Path]:
@@ -57,6 +66,11 @@ def find(files: list[Path]) -> list[Path]:
         if found := [path for path, kind in kinds.items() if kind == wanted]:
             return found
     return []
+
+
+def find_shar(entries: list[Path]) -> list[Path]:
+    cuts = [path for path in entries if _SHAR.fullmatch(path.name)]
+    return cuts if cuts and re.search(r'"type":\s*"shar"', lines.head(cuts[0])) else []
 
 
 def describe(path: Path) -> str:
@@ -83,7 +97,7 @@ def _kind(path: Path) -> str | None:
 def _partner(path: Path) -> Path:
     kind, other = ("supervisions", "recordings") if _kind(path) == "supervisions" else ("recordings", "supervisions")
     partner = path.with_name(path.name.replace(kind, other))
-    if partner == path or not partner.is_file():
+    if partner == path or not archives.is_file(partner):
         raise InputError(f"{path}: lhotse {kind} need their {other} beside them, in a file named alike")
     return partner
 
@@ -95,7 +109,7 @@ def _parse(kind: type[T], record: dict[str, Any] | InputError) -> T:
 
 
 def _read_cuts(path: Path) -> Iterator[Item]:
-    locate = Locator(path)
+    locate, in_shar = Locator(path), _shar_locator(path)
     for origin, record in lines.objects(path):
         try:
             if isinstance(record, dict) and "tracks" in record:
@@ -106,7 +120,39 @@ def _read_cuts(path: Path) -> Iterator[Item]:
         except InputError as error:
             yield reject(origin, record if isinstance(record, dict) else {}, error)
         else:
-            yield from (_row(origin, each, cut.recording, locate, cut.start) for each in cut.supervisions)
+            if any(source.type == "shar" for source in cut.recording.sources):
+                yield from (_shar_row(origin, each, cut, in_shar) for each in cut.supervisions)
+            else:
+                yield from (_row(origin, each, cut.recording, locate, cut.start) for each in cut.supervisions)
+
+
+def _shar_locator(cuts: Path) -> Callable[[str], str]:
+    """From a cut's id to its audio, which is in the tar that is numbered as the cuts are."""
+    tar = cuts.absolute().with_name(re.sub(r"cuts(.*?)\.jsonl?(\.gz)?$", r"recording\1.tar", cuts.name))
+
+    @functools.cache
+    def members() -> dict[str, str]:
+        if not archives.is_archive(tar):
+            raise InputError(f"no such file: {tar}")
+        names = (name for name in archives.index(tar).members if not name.endswith((".json", ".nodata", ".nometa")))
+        return {name.rpartition(".")[0]: name for name in names}
+
+    def locate(cut: str) -> str:
+        if (name := members().get(member_name(cut))) is None:
+            raise InputError(f"no such file: {tar} holds no audio for the cut {cut}")
+        return f"{tar}/{name}"
+
+    return locate
+
+
+def _shar_row(origin: str, supervision: _Supervision, cut: _Cut, locate: Callable[[str], str]) -> Item:
+    """Shar stores just the audio of each cut, so most rows are a whole file."""
+    sources = [_Source("file", source.channels, str(cut.id)) for source in cut.recording.sources]
+    row = _row(origin, supervision, _Recording(cut.recording.id, sources), locate)
+    is_whole = not supervision.start and supervision.duration == cut.recording.duration
+    if is_whole and isinstance(row, Row) and isinstance(row.audio, AudioRef):
+        row.audio = AudioRef(row.audio.path, channel=row.audio.channel)
+    return row
 
 
 def _read_supervisions(path: Path, recordings_path: Path) -> Iterator[Item]:
@@ -129,8 +175,12 @@ def _read_supervisions(path: Path, recordings_path: Path) -> Iterator[Item]:
             yield _row(origin, supervision, recordings[supervision.recording_id], locate)
 
 
-def _row(origin: str, supervision: _Supervision, recording: _Recording, locate: Locator, at: float = 0) -> Item:
+def _row(
+    origin: str, supervision: _Supervision, recording: _Recording, locate: Callable[[str], str], at: float = 0
+) -> Item:
     fields = {name: getattr(supervision, name) for name in ("id", "text", "speaker", "language", "duration")}
+    if not supervision.text and isinstance(texts := (supervision.custom or {}).get("texts"), list) and texts:
+        fields["text"] = texts[0]  # Libriheavy has the book's text, and then what a recogniser heard
     channels = supervision.channel if isinstance(supervision.channel, list) else [supervision.channel]
     source = next((s for s in recording.sources if channels == s.channels or _holds(s, channels)), None)
     if source is None:

@@ -38,10 +38,10 @@ def _open(path: Path, errors: str = "strict") -> Iterator[TextIO]:
             raise InputError(f"the gzip file is truncated or damaged ({error})") from error
 
 
-def head(path: Path) -> str:
+def head(path: Path, characters: int = _HEAD) -> str:
     """Enough of a file's beginning to tell its format, whatever the file holds."""
     with _open(path, "replace") as file:
-        return file.read(_HEAD)
+        return file.read(characters)
 
 
 def lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -68,10 +68,25 @@ def objects(path: Path) -> Iterator[tuple[str, dict[str, Any] | InputError]]:
         return
     for number, line in lines(path):
         if line.strip():
-            try:
-                yield f"{path}:{number}", _object(json.loads(line))
-            except (ValueError, RecursionError) as error:
-                yield f"{path}:{number}", InputError(f"not valid JSON ({getattr(error, 'msg', error)})")
+            yield f"{path}:{number}", _parsed(line)
+
+
+def one_object(path: Path) -> dict[str, Any]:
+    """The JSON object that is the whole of a file, on however many lines."""
+    with _open(path) as file:
+        text = file.read(MAX_LINE + 1)
+    if len(text) > MAX_LINE:
+        raise InputError(f"a clip's JSON may hold at most {MAX_LINE:,} characters")
+    if isinstance(value := _parsed(text), InputError):
+        raise value
+    return value
+
+
+def _parsed(text: str) -> dict[str, Any] | InputError:
+    try:
+        return _object(json.loads(text))
+    except (ValueError, RecursionError) as error:
+        return InputError(f"not valid JSON ({getattr(error, 'msg', error)})")
 
 
 def _array(path: Path) -> list[Any]:

@@ -10,6 +10,7 @@ _SPLITS = {
     **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
     **dict.fromkeys(("test", "testing", "tst", "eval"), "test"),
 }
+_TRAINING = re.compile(r"libriheavy_cuts_(small|medium|large)\.")  # training sets that are named otherwise
 
 
 def split_in(name: str) -> str:
@@ -25,7 +26,7 @@ def split_in(name: str) -> str:
 
 def of_files(files: Collection[Path]) -> dict[Path, str]:
     """The split of each of one folder's manifests. `Dev` and `Val` are people, unless there is a `train` too."""
-    splits = {path: split_in(path.name) for path in files}
+    splits = {path: "train" if _TRAINING.match(path.name) else split_in(path.name) for path in files}
     if "train" in splits.values():
         return splits
     return {path: "" if re.match("(Dev|Val)(?![a-z])", path.name) else split for path, split in splits.items()}

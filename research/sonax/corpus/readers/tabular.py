@@ -38,6 +38,8 @@ def describe(path: Path) -> str:
 def read(path: Path) -> Iterator[fields.Item]:
     layout, covost = _layout(path), _COVOST.fullmatch(path.name)
     escaped = dataclasses.replace(layout, escaped=not layout.quoted)
+    if {"audio_id", "prompt_id"} <= set(map(fields.plain, layout.names)):
+        return _spontaneous_speech(path, layout)
     if "frames" in layout.columns:
         locate = Locator(path, audio_root(path.parent))
         return table.read(path, escaped, lambda origin, cells: _fairseq_row(origin, cells, locate))
@@ -46,6 +48,23 @@ def read(path: Path) -> Iterator[fields.Item]:
     return table.read(
         path, escaped if covost else layout, lambda origin, cells: fields.make_row(origin, stated | cells, locate)
     )
+
+
+def _spontaneous_speech(path: Path, layout: table.Layout) -> Iterator[fields.Item]:
+    """Common Voice gives no split to many such rows. They are for training, unless their speaker is held out."""
+    locate = Locator(path, path.parent / "audios")
+
+    def row(origin: str, cells: dict[str, str]) -> fields.Item:
+        unassigned = cells.get("split", "").strip().lower() == "unassigned"
+        return fields.make_row(origin, cells | {"split": ""} if unassigned else cells, locate)
+
+    rows = (item for item in table.read(path, layout, row) if isinstance(item, Row))
+    held_out = {item.speaker: item.split for item in rows if item.speaker and item.split in ("dev", "test")}
+    for item in table.read(path, layout, row):
+        if isinstance(item, Row) and not item.split and item.speaker in held_out:
+            reason = f"it is in no split, and its speaker is held out for the {held_out[item.speaker]} split"
+            item = fields.reject(item.origin, {"audio": getattr(item.audio, "path", ""), "split": "train"}, reason)
+        yield item
 
 
 def _fairseq_row(origin: str, cells: dict[str, str], locate: Locator) -> fields.Item:

@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from sonax import archives
 from sonax.audio.wave import mono
 from sonax.corpus.readers.fields import Item
-from sonax.corpus.readers.paths import ARCHIVES, listing, stem_of
+from sonax.corpus.readers.paths import listing, stem_of
 from sonax.corpus.readers.splits import split_in
 from sonax.corpus.rows import Rejected, Row
 from sonax.errors import InputError, unknown
@@ -26,7 +27,7 @@ MANUAL_DIR = "TFDS_MANUAL_DIR"
 
 _SOURCE = re.compile(r"tfds:(?P<name>(?P<dataset>\w+)(?:/[\w.-]+)?)(?:@(?P<split>[\w.-]+))?")
 """It admits no `namespace:name`, which TFDS would look up in an index in the cloud."""
-_TEXT_KEYS = ("text_normalized", "text", "sentence", "label")
+_TEXT_KEYS = ("text_normalized", "text", "transcription", "sentence", "label")
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _warn_once = functools.cache(log.warning)  # preparing reads a source several times
 
@@ -63,25 +64,41 @@ def read(source: str) -> Iterator[Item]:
             try:
                 if not labels["text"]:
                     raise InputError("empty transcript")
-                audio = mono(samples / np.float32(32768) if samples.dtype.kind == "i" else samples, rate)
+                audio = mono(_scaled(samples), rate)
             except InputError as error:
                 yield Rejected(labels["id"], origin, str(error))
             else:
                 yield Row(origin=origin, audio=audio, seconds=audio.seconds, split=split, **labels)
 
 
+def _scaled(samples: np.ndarray) -> np.ndarray:
+    """TFDS keeps raw PCM, and does not say how wide. From 24-bit and float files, such as FLEURS's, it is 32 bits."""
+    if samples.dtype.kind != "i":
+        return samples
+    is_wide = samples.size and (samples.max() >= 2**15 or samples.min() < -(2**15))
+    return samples / np.float32(2**31 if is_wide else 2**15)
+
+
 def _prepared(tfds: Any, builder: Any, name: str) -> Any:
     if builder.is_prepared():
         return builder
     manual_dir = os.environ.get(MANUAL_DIR) or None
-    registered = dict(builder.url_infos)
-    local = _local_archives(tfds, Path(manual_dir).expanduser(), registered) if manual_dir else {}
-    if unofficial := [info for url, info in local.items() if info.checksum != registered[url].checksum]:
-        _warn_once(f"{unofficial[0].filename} is not the archive that TFDS registers; using it anyway")
+    registered = builder.url_infos or {}
+    local = _local_archives(tfds, Path(manual_dir).expanduser(), _downloads(builder)) if manual_dir else {}
+    official = {info.checksum for info in registered.values()}
+    if unofficial := {url: info for url, info in local.items() if info.checksum not in official}:
+        for url in sorted(unofficial.keys() & registered)[:1]:
+            _warn_once(f"{local[url].filename} is not the archive that TFDS registers; using it anyway")
         # Kept apart, so that other programs never take it for the official dataset.
-        data_dir = Path(builder.data_dir_root, "unofficial", "-".join(i.checksum[:12] for i in unofficial))
-        builder = tfds.builder(name, data_dir=data_dir, try_gcs=False)
-    builder.url_infos.update(local)
+        checksums = "-".join(info.checksum[:12] for info in list(unofficial.values())[:16])
+        builder = tfds.builder(name, data_dir=Path(builder.data_dir_root, "unofficial", checksums), try_gcs=False)
+
+    def manager(*args: Any, make: Any = builder._make_download_manager, **options: Any) -> Any:
+        made = make(*args, **options)
+        made._url_infos = made._url_infos | local  # it takes a file from the manual folder only if it expects that one
+        return made
+
+    builder._make_download_manager = manager
     try:
         with contextlib.redirect_stdout(sys.stderr):
             config = tfds.download.DownloadConfig(manual_dir=manual_dir, try_download_gcs=False)
@@ -91,21 +108,30 @@ def _prepared(tfds: Any, builder: Any, name: str) -> Any:
             f"TFDS could not build {name} ({type(error).__name__}: {error!s:.400}). "
             f"To work offline, set {MANUAL_DIR} to a folder that holds its archive"
         ) from error
-    finally:
-        builder.url_infos.update(registered)  # the whole class shares this table
     return builder
 
 
-def _local_archives(tfds: Any, folder: Path, registered: dict[str, Any]) -> dict[str, Any]:
+def _downloads(builder: Any) -> dict[str, str]:
+    """The name of the file at each URL that a dataset needs."""
+    if builder.name == "xtreme_s":  # which registers none, and has one for each language
+        config = builder.builder_config
+        languages = builder.info.features["lang_id"].names if config.lang_name == "all" else [config.lang_name]
+        return {config.data_urls[0].format(language): f"{language}.tar.gz" for language in languages}
+    if not builder.url_infos:
+        raise InputError(f"TFDS does not list the files of {builder.name}, so it cannot use {MANUAL_DIR}; unset that")
+    return {url: info.filename for url, info in builder.url_infos.items()}
+
+
+def _local_archives(tfds: Any, folder: Path, names: dict[str, str]) -> dict[str, Any]:
     """Each URL's stand-in: the file of its name or, for a dataset of one URL, the folder's only archive."""
-    archives = [path for path in listing(folder) if path.name.endswith(ARCHIVES)]
+    present = [path for path in listing(folder) if path.name.endswith(archives.SUFFIXES)]
     found = {}
-    for url, info in registered.items():
-        path = folder / info.filename
-        if not path.is_file() and len(registered) == len(archives) == 1:
-            path = archives[0]
+    for url, name in names.items():
+        path = folder / name
+        if not path.is_file() and len(names) == len(present) == 1:
+            path = present[0]
         if not path.is_file():
-            raise InputError(f"{MANUAL_DIR}={folder} lacks {info.filename}; download it from {url}")
+            raise InputError(f"{MANUAL_DIR}={folder} lacks {name}; download it from {url}")
         found[url] = tfds.download.checksums.compute_url_info(path)
     return found
 
@@ -129,5 +155,7 @@ def _labels(builder: Any, example: dict[str, Any], text_key: str) -> dict[str, s
     if builder.name == "spoken_digit":
         name = stem_of(string("audio/filename"))
         return {"id": name, "text": _DIGITS[example["label"]], "speaker": name.split("_")[1]}
+    if builder.name == "xtreme_s":  # whose ids are its sentences'
+        return {"id": stem_of(string("path")), "text": string(text_key), "language": string("lang_id")}
     keys = {"id": "id", "speaker": "speaker", "speaker_id": "speaker", text_key: "text"}
     return {field: string(key) for key, field in keys.items() if key in example}
