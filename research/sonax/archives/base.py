@@ -14,6 +14,7 @@ THROUGH = re.compile(f"(?i)({'|'.join(map(re.escape, SUFFIXES))})(?=/)")
 """Finds where a path may enter an archive."""
 
 _MEMBER_BYTES = 250
+_WHOLE_BYTES = 1 << 20
 
 
 def member_name(name: str) -> str:
@@ -37,7 +38,8 @@ class Archive:
         return self.source.part(*self.members[name])
 
     def open(self, name: str) -> io.BufferedIOBase:
-        return self.content(name).open()
+        content = self.content(name)
+        return io.BytesIO(content.read(0, content.size)) if content.size <= _WHOLE_BYTES else content.open()
 
     def inner(self, name: str) -> "Archive":
         if name not in self._inner:

@@ -7,7 +7,7 @@ import typer
 from sonax.cli.arguments import Config, Json, print_json, print_row, split_overrides
 from sonax.errors import InputError
 
-Source = Annotated[str, typer.Argument(help="A manifest, a corpus folder or tfds:NAME.")]
+Source = Annotated[str, typer.Argument(help="A manifest, a folder, an archive, a hub id or tfds:NAME.")]
 Words = Annotated[list[str], typer.Argument(metavar="SOURCE... [KEY=VALUE]...")]
 Dev = Annotated[list[str] | None, typer.Option(help="A corpus to use as the dev split.")]
 Reader = Annotated[str, typer.Option(help="A format's name, or package.module:Name. By default it is recognised.")]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sonax import files, hosts, progress
+from sonax import archives, files, hosts, progress
 from sonax.corpus import report, store
 from sonax.corpus.load import load
 from sonax.corpus.rows import AudioRef, Clip, Rejected, Row
@@ -89,7 +89,7 @@ def digest_rows(rows: Iterable[tuple[int, Row | Rejected]], settings: str) -> st
 
 def _stamp(path: Path) -> str:
     try:
-        return f"{path.name} {files.version(path)}"
+        return f"{path.name} {archives.version(path)}"
     except (OSError, ValueError):
         return "missing"
 

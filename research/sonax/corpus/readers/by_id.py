@@ -37,7 +37,7 @@ class Layout:
         first, _, rest = self.transcripts.partition("/")
         found = [path / rest for path in entries if rest and path.name == first]
         found += [path for path in entries if path.name == (rest or first) and path.match(self.transcripts)]
-        return [path for path in found if archives.exists(path) and self._audio_folder(path) and self._has_ids(path)]
+        return [path for path in found if archives.exists(path) and self._has_ids(path)]
 
     def describe(self, path: Path) -> str:
         take = f", preferring *{self.takes[0]}" if self.takes[0] else ""
@@ -67,12 +67,13 @@ class Layout:
         base = transcripts.absolute().parents[self.transcripts.count("/")]
         return next(filter(archives.is_dir, (base / name for name in self.audio)), None)
 
-    def _has_ids(self, path: Path) -> bool:
-        if archives.is_dir(path):
-            names = (file.stem for listed, _ in walk(path) for file in listed)
-        else:
-            names = (line.split()[0] for line in lines.head(path).splitlines() if line.strip())
-        return any(re.fullmatch(self.ids, name) for name in itertools.islice(names, _SOUGHT_IDS))
+    def _has_ids(self, transcripts: Path) -> bool:
+        """The recordings decide, so that transcripts in a wrong form are rejected and not passed over."""
+        if not (folder := self._audio_folder(transcripts)):
+            return False
+        names = (path.stem for listed, _ in walk(folder, enter_archives=True) for path in audio_among(listed))
+        pattern = f"{self.ids}({'|'.join(self.takes)})"
+        return any(re.fullmatch(pattern, name) for name in itertools.islice(names, _SOUGHT_IDS))
 
     def _language(self, path: Path) -> str:
         above = path.absolute().parts[::-1] if self.language_folder else ()

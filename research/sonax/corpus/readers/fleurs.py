@@ -9,7 +9,7 @@ from sonax.corpus.readers.paths import Locator
 from sonax.errors import InputError
 
 _NAMES = ("sentence_id", "file_name", "raw_transcription", "transcription", "characters", "samples", "gender")
-_ROW = re.compile(r'\W?\d+"?([\t,;]) ?"?\d+\.wav"?\1.*\1 ?"?(?:MALE|FEMALE|OTHER)\W*', re.IGNORECASE)
+_ROW = re.compile(r'[^\t,;]+([\t,;]) ?"?\d+\.wav"?\1.*\| ?"?\1 ?"?\d')  # the characters end with a bar
 _LANGUAGE = re.compile(r"[a-z]{2,3}(_[a-z]{4})?_([a-z]{2}|\d{3})")
 
 
@@ -34,5 +34,5 @@ def read(path: Path) -> Iterator[fields.Item]:
 
 
 def _layout(path: Path) -> table.Layout | None:
-    first = next(filter(None, (_ROW.fullmatch(line[:10_000]) for line in table.first_lines(path))), None)
+    first = next(filter(None, (_ROW.match(line[:10_000]) for line in table.first_lines(path))), None)
     return first and table.Layout(first[1], fields.columns(_NAMES), _NAMES, first[1] != "\t" or first[0][0] == '"')

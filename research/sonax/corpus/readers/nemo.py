@@ -42,7 +42,7 @@ def read(path: Path) -> Iterator[Item]:
             if (number := fields.get("shard_id")) is None:
                 shard = everywhere().get(name) or everywhere().get(whole)
             else:
-                shard = shards.get(str(number))
+                shard = shards.get(str(number).removesuffix(".0"))
             if shard is None:
                 raise InputError(f"no such file: {'no tar holds it' if number is None else f'audio_{number}.tar'}")
             return f"{shard}/{name if whole == name or archives.is_file(shard / name) else whole}"
