@@ -25,13 +25,12 @@ def run(table_HV, select, width):
         return table_HV[history_B], history_B
 
     state = loop.begin(jnp.full((width, 1), -1), jnp.full(width, STEPS), STEPS + 1, jnp.zeros(width, int))
-    return loop.decode(step, select, state, loop.Goal(np.array([STEPS + 1])))
+    return loop.decode(step, select, search.begin_beams(state), loop.Goal(np.array([STEPS + 1])))
 
 
 def found(table, select, width):
     state = jax.device_get(jax.jit(run, static_argnums=(1, 2))(table, select, width))
-    row = search.best_row(state, 0.0)
-    return state.tokens_BTK[row, : state.lengths_B[row], 0].tolist(), pytest.approx(state.scores_B[row], abs=1e-5)
+    return state.tokens_BTK[0, : state.lengths_B[0], 0].tolist(), pytest.approx(state.scores_B[0], abs=1e-5)
 
 
 def test_a_beam_of_one_is_greedy_and_a_wide_one_is_exhaustive():

@@ -50,7 +50,9 @@ def lower_decoding(task, monkeypatch, audio):
     monkeypatch.setattr(compiled, "program", lowered)
     model = task.predictor(task.skeleton)
     with pytest.raises(Lowered):
-        model.transcribe(audio, language="en") if hasattr(model, "transcribe") else model.generate("The baker")
+        model.transcribe(audio, language="en", vad=False) if hasattr(model, "transcribe") else model.generate(
+            "The baker"
+        )
 
 
 @pytest.mark.parametrize("name", recipes.recipes())

@@ -8,7 +8,7 @@ from typing import Any
 import av
 import numpy as np
 
-from sonax.audio.parts import Part, damaged
+from sonax.audio.parts import Part, Pipe, damaged
 from sonax.audio.wave import checked_rate
 from sonax.errors import InputError
 
@@ -18,7 +18,7 @@ _MISSING_SECONDS = 0.25
 _LOOSE_LENGTHS = {"avi", "matroska", "mov", "mp3", "ogg"}  # whole files of these may state a wrong length
 
 
-def blocks(part: Part) -> Iterator[tuple[np.ndarray, int]]:
+def blocks(part: Part | Pipe) -> Iterator[tuple[np.ndarray, int]]:
     """The default track as (samples, channels) and their rate, either of which may change. Gaps are silence."""
     with _open(part) as container:
         tracks = [stream for stream in container.streams.audio if stream.codec_context is not None]
@@ -54,7 +54,7 @@ def is_unbroken(part: Part, seconds: float) -> bool:
         return False
 
 
-def _open(part: Part) -> Any:
+def _open(part: Part | Pipe) -> Any:
     try:
         return av.open(part.copy(), "r", options={"protocol_whitelist": "none"})  # so a playlist can open nothing
     except av.FFmpegError as error:
@@ -79,6 +79,7 @@ def _frames(container: Any, track: Any, faults: list[str]) -> Iterator[Any]:
     """Passes over packets that do not decode, as a player does. Signs of a cut are added to `faults`."""
     name, reached, last, failure = container.format.name.partition(",")[0], 0.0, None, None
     is_stated = container.duration_estimation_method == "stream" and name not in _LOOSE_LENGTHS
+    is_stated &= container.size is not None  # what writes to a pipe cannot know the length
     try:
         for packet in container.demux() if is_stated else container.demux(track):
             if is_stated and packet.pts is not None:

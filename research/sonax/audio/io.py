@@ -10,6 +10,7 @@ import math
 import operator
 import os
 import re
+import shutil
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -61,6 +62,21 @@ def read_blocks(path: PathLike, rate: int) -> Iterator[np.ndarray]:
     """Streams `read_audio(path).resample(rate).samples` in blocks of uneven length, in bounded memory."""
     with naming(path), open_file(path) as file:
         yield from (block.samples for block in _blocks(file, None, rate))
+
+
+def read_stream(file: BinaryIO, rate: int) -> Iterator[np.ndarray]:
+    """`read_blocks` for an open file. A pipe is decoded as it comes, unless it holds MP4, whose index may be last."""
+    from sonax.audio import ffmpeg
+
+    with naming(getattr(file, "name", "the stream")), tempfile.NamedTemporaryFile() as spool:
+        pipe = parts.Pipe(file)
+        if file.seekable() or pipe.head[4:8] in (b"ftyp", b""):
+            shutil.copyfileobj(pipe, spool)
+            spool.flush()
+            with open_file(spool.name) as copy:
+                yield from (block.samples for block in _blocks(copy, None, rate))
+        else:
+            yield from (block.samples for block in _resampled(ffmpeg.blocks(pipe), None, rate))
 
 
 def read_seconds(path: PathLike, channel: int | None = None) -> float:
@@ -166,8 +182,12 @@ def _whole(file: BinaryIO, channel: int | None, max_seconds: float) -> Audio:
 
 def _blocks(file: BinaryIO, channel: int | None, rate: int | None = None) -> Iterator[Audio]:
     """Yields at least one block, or raises. Their `rate` is by default the first in the file."""
+    return _resampled(_decoded(file), channel, rate)
+
+
+def _resampled(decoded: Iterator[tuple[np.ndarray, int]], channel: int | None, rate: int | None) -> Iterator[Audio]:
     empty = True
-    for own_rate, run in itertools.groupby(_decoded(file), operator.itemgetter(1)):
+    for own_rate, run in itertools.groupby(decoded, operator.itemgetter(1)):
         empty, rate = False, rate or own_rate
         clips = (mono(_mix(samples_TC, own_rate, channel), own_rate) for samples_TC, _ in run)
         if own_rate == rate:

@@ -44,6 +44,23 @@ class Part:
         return other.read(size)
 
 
+class Pipe:
+    """A stream that cannot seek, for one decoder. It gives what has arrived without waiting for more."""
+
+    def __init__(self, file: BinaryIO):
+        self._read, self.head = getattr(file, "read1", file.read), b""
+        while len(self.head) < 8 and (more := self._read(8 - len(self.head))):
+            self.head += more
+        self._unread = self.head
+
+    def read(self, size: int = -1) -> bytes:
+        content, self._unread = self._unread, b""
+        return content or self._read(size)
+
+    def copy(self) -> "Pipe":
+        return self
+
+
 def split(file: BinaryIO) -> list[Part]:
     """The whole file or, of Ogg and FLAC, each of the files that were joined to make it."""
     whole = Part(file, 0, file.seek(0, os.SEEK_END))

@@ -13,12 +13,16 @@ def trim(samples: np.ndarray, rate: int, decibels: float | None = None) -> np.nd
     >>> trim(np.array([0, 0.001, 0.001, 0.001, 1, 0, 0, 0, 0, 0.5, 0]), rate=100, decibels=40).tolist()
     [0.001, 0.001, 1.0, 0.0, 0.0, 0.0, 0.0, 0.5]
     """
-    size = rate // 100
-    kept = samples[np.argmax(samples != 0) : len(samples) - np.argmax(samples[::-1] != 0)]
-    if len(kept) < (_MARGIN + 1) * size:
-        return samples
+    return samples[slice(*sounding(samples, rate, decibels))]
+
+
+def sounding(samples: np.ndarray, rate: int, decibels: float | None = None) -> tuple[int, int]:
+    """Where what `trim` keeps starts and stops."""
+    size, start, stop = rate // 100, int(np.argmax(samples != 0)), len(samples) - int(np.argmax(samples[::-1] != 0))
+    if stop - start < (_MARGIN + 1) * size:
+        return 0, len(samples)
     if decibels is None:
-        return kept
-    power_T = np.square(kept[: len(kept) // size * size].reshape(-1, size)).mean(1)
-    loud = np.flatnonzero(power_T >= power_T.max() * 10 ** (-decibels / 10))
-    return kept[max(loud[0] - _MARGIN, 0) * size : (loud[-1] + 1 + _MARGIN) * size]
+        return start, stop
+    power_T = np.square(samples[start : stop - (stop - start) % size].reshape(-1, size)).mean(1)
+    loud = np.flatnonzero(power_T >= power_T.max() * 10 ** (-decibels / 10)).tolist()
+    return start + max(loud[0] - _MARGIN, 0) * size, min(start + (loud[-1] + 1 + _MARGIN) * size, stop)

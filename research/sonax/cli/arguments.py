@@ -25,6 +25,6 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, ensure_ascii=False), flush=True)
 
 
-def print_row(*cells: Any) -> None:
+def print_row(*cells: Any, end: str = "\n") -> None:
     """One tab-separated line. Tabs, line ends and terminal controls inside a cell become spaces."""
-    print(*(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(cell)) for cell in cells), sep="\t", flush=True)
+    print(*(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(cell)) for cell in cells), sep="\t", end=end, flush=True)

@@ -27,6 +27,28 @@ def steps_needed(tokens_U: np.ndarray) -> int:
     return len(tokens_U) + int((tokens_U[1:] == tokens_U[:-1]).sum())
 
 
+def token_spans(scores_TU: np.ndarray, blanks_T: np.ndarray, tokens_U: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The steps at which each token starts and stops, on the likeliest path that spells them.
+
+    `scores_TU` and `blanks_T` are the log-probabilities of each token and of the blank. The tokens must fit.
+
+    >>> token_spans(np.log([[0.1], [0.8], [0.8], [0.1]]), np.log([0.9, 0.2, 0.2, 0.9]), np.array([7]))
+    (array([1]), array([3]))
+    """
+    scores_TN = np.repeat(blanks_T[:, None], 2 * len(tokens_U) + 1, axis=1)
+    scores_TN[:, 1::2] = scores_TU
+    ways_3N, moves_TN = np.full((3, scores_TN.shape[1]), -np.inf), np.zeros(scores_TN.shape, np.int8)
+    ways_3N[0, 0], barred_U = 0, np.where(tokens_U[1:] == tokens_U[:-1], -np.inf, 0)
+    for step, scores_N in enumerate(scores_TN):
+        ways_3N[1, 1:], ways_3N[2, 3::2] = ways_3N[0, :-1], ways_3N[0, 1:-2:2] + barred_U
+        moves_TN[step], ways_3N[0] = ways_3N.argmax(0), ways_3N.max(0) + scores_N
+    states = [len(scores_N) - 2 + int(ways_3N[0, -2:].argmax())]
+    for moves_N in moves_TN[:0:-1]:
+        states.append(states[-1] - int(moves_N[states[-1]]))
+    wanted_U = np.arange(1, len(scores_N), 2)
+    return np.searchsorted(states[::-1], wanted_U), np.searchsorted(states[::-1], wanted_U, "right")
+
+
 class Prefix(NamedTuple):
     """Log-probabilities that the first t steps spell a hypothesis, ending on its last token or on a blank."""
 

@@ -18,6 +18,7 @@ class DecodeState(NamedTuple):
     scores_B: jax.Array
     no_speech_B: jax.Array  # its probability, for a model that gives one
     cache: Any
+    finished: Any = None  # hypotheses that a beam search has set aside
 
 
 class Goal(NamedTuple):

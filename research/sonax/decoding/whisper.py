@@ -1,6 +1,7 @@
 """Whisper's decoding rules, as filters."""
 
 import dataclasses
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +11,7 @@ from sonax.decoding.loop import DecodeState, Select, at_steps
 from sonax.decoding.search import NEVER, Filter
 
 _LATEST_FIRST_TIMESTAMP = 50
+_STAMP_SECONDS = 0.02
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -21,6 +23,12 @@ class Controls:
     no_timestamps: int  # the timestamps follow it, and "no speech" precedes it
     suppressed: tuple[int, ...]
     suppressed_first: tuple[int, ...]
+    alignment_heads: tuple[tuple[int, int], ...] = ()  # the layers and heads whose cross-attention follows the speech
+
+    @property
+    def previous(self) -> int:
+        """The id that opens a prompt."""
+        return self.no_timestamps - 2
 
 
 def noting_silence(select: Select, controls: Controls) -> Select:
@@ -35,8 +43,14 @@ def noting_silence(select: Select, controls: Controls) -> Select:
     return run
 
 
-def suppression(controls: Controls, end_id: int, prefix: int, timestamps: bool) -> Filter:
-    """The first step may only name a language; later ones only text, the end and, if asked, timestamps."""
+def rules(controls: Controls, end_id: int, prefix: int, timestamps: bool) -> list[Filter]:
+    """The filters for the steps after a prefix of this length. The last makes what is left sum to one again."""
+    stamping = [_timestamping(controls, end_id, prefix)] * timestamps
+    return [_suppression(controls, end_id, prefix, timestamps), *stamping, lambda x_BV, _: jax.nn.log_softmax(x_BV)]
+
+
+def _suppression(controls: Controls, end_id: int, prefix: int, timestamps: bool) -> Filter:
+    """Only text, the end and, if asked, timestamps may be written."""
 
     def rule(scores_BV: jax.Array, state: DecodeState) -> jax.Array:
         ids_V = np.arange(scores_BV.shape[1])
@@ -44,15 +58,12 @@ def suppression(controls: Controls, end_id: int, prefix: int, timestamps: bool) 
             (ids_V <= end_id) | (timestamps & (ids_V > controls.no_timestamps))
         )
         first_V = text_V & ~np.isin(ids_V, controls.suppressed_first)
-        language_V = np.isin(ids_V, [token for _, token in controls.languages])
-        steps_B1 = state.steps_B[:, None]
-        allowed_BV = jnp.where(steps_B1 < prefix, language_V, jnp.where(steps_B1 == prefix, first_V, text_V))
-        return jnp.where(allowed_BV, scores_BV, NEVER)
+        return jnp.where(jnp.where(state.steps_B[:, None] == prefix, first_V, text_V), scores_BV, NEVER)
 
     return rule
 
 
-def timestamping(controls: Controls, end_id: int, prefix: int) -> Filter:
+def _timestamping(controls: Controls, end_id: int, prefix: int) -> Filter:
     """Timestamps open the text, come in pairs between segments, and never go back."""
     first = controls.no_timestamps + 1
 
@@ -72,3 +83,17 @@ def timestamping(controls: Controls, end_id: int, prefix: int) -> Filter:
         return jnp.where(written_B1 < 0, scores_BV, jnp.where(due_B1 & ~stamp_V, NEVER, kept_BV))
 
     return rule
+
+
+def stamped(tokens: Sequence[int], controls: Controls, seconds: float) -> list[tuple[float, float, list[int]]]:
+    """Cuts a text at its timestamps into (start, end, tokens). One that was never closed lasts to `seconds`."""
+    segments: list[tuple[float, float, list[int]]] = []
+    start, text = 0.0, []
+    for token in tokens:
+        if token <= controls.no_timestamps:
+            text.append(token)
+            continue
+        time = (token - controls.no_timestamps - 1) * _STAMP_SECONDS
+        segments += [(start, time, text)] * bool(text)
+        start, text = time, []
+    return segments + [(start, seconds, text)] * bool(text)

@@ -1,15 +1,23 @@
-"""Finds recordings to transcribe, and names their subtitle files."""
+"""Finds recordings to transcribe, shares them between hosts, and names their subtitle files."""
 
 import collections
+import dataclasses
 import os
+import sys
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
+from sonax import hosts
 from sonax.corpus.readers.paths import is_audio, walk
 from sonax.errors import InputError
 from sonax.files import PathLike
 from sonax.runs.load import load
 from sonax.tasks.speech_to_text.transcriber import Transcriber
+from sonax.tasks.speech_to_text.transcript import Transcript
+
+STDIN = Path("-")
+_HOST_FILES = 256  # that each host hears between exchanges of results
 
 
 def load_recogniser(model: PathLike, precision: str = "float32", trust: Collection[str] = ()) -> Transcriber:
@@ -18,11 +26,27 @@ def load_recogniser(model: PathLike, precision: str = "float32", trust: Collecti
     return loaded
 
 
+def streams(model: Transcriber, paths: Sequence[Path], **options: Any) -> Iterator[Iterator[Transcript]]:
+    """`model.streams`, where `-` is stdin. Several hosts share the files, and each gets every transcript whole."""
+    if hosts.count() == 1:
+        # Python cannot exit while a thread waits on the buffered stdin.
+        yield from model.streams((sys.stdin.buffer.raw if path == STDIN else path for path in paths), **options)  # type: ignore[attr-defined]
+        return
+
+    def hear(share: Sequence[Path]) -> list[dict[str, Any]]:
+        return list(map(dataclasses.asdict, model.transcripts(share, **options)))
+
+    for start in range(0, len(paths), size := _HOST_FILES * hosts.count()):
+        yield from (iter([Transcript.from_json(found)]) for found in hosts.map(hear, paths[start : start + size]))
+
+
 def recordings(paths: Sequence[Path]) -> list[Path]:
     """Files as given; for a folder, the audio and video files anywhere below it, by name."""
+    if paths.count(STDIN) > (hosts.count() == 1):
+        raise InputError("stdin can be read only once, and only on a single host")
     found = []
     for path in paths:
-        if not (inside := sorted(_below(path)) if path.is_dir() else [path]):
+        if not (inside := sorted(_below(path)) if path != STDIN and path.is_dir() else [path]):
             raise InputError(f"{path} holds no audio files")
         found += inside
     return found
@@ -36,7 +60,7 @@ def _below(root: Path) -> Iterator[Path]:
 
 def subtitle_paths(paths: Sequence[Path], out: Path, suffix: str, *, force: bool) -> dict[Path, Path]:
     """Mirrors the paths, as given, below `out`. Those that differ only in their suffix keep it: `talk.mp4.srt`."""
-    given = {path: Path(os.path.normpath(path.absolute())) for path in paths}
+    given = {path: Path(os.path.normpath(Path("stdin" if path == STDIN else path).absolute())) for path in paths}
     root = os.path.commonpath([path.parent for path in given.values()])
     stems = collections.Counter(path.with_suffix("") for path in given.values())
     targets = {}

@@ -16,6 +16,7 @@ Clips = list[np.ndarray]
 Program = Callable[..., Any]
 
 _ACCELERATOR_ROWS = 16
+_CPU_BATCH_FRAMES = 4096
 
 
 def in_windows(run: Program, clips: Clips, *, steps: tuple[int, int], sizes: Sequence[int], margin: int) -> Clips:
@@ -100,18 +101,22 @@ def packed(run: Program, clips: Clips, *, gap: int, frames: int | None = None) -
 
 
 def each_row(run: Program, rows: Sequence[tuple[Any, ...]], batch: int) -> list[Any]:
-    """`run` on batches of rows of one shape, cut into batches of one. A CPU takes each alone, to stay in its cache."""
+    """`run` on batches of rows of one shape, cut into batches of one. A CPU's batches are kept within its cache."""
+
+    def size(number: int) -> int:
+        return min(max(_CPU_BATCH_FRAMES // len(rows[number][0]), 1), batch) if target.on_cpu() else batch
 
     def run_batch(numbers: list[int]) -> dict[int, Any]:
-        found = run(*map(np.stack, zip(*(rows[number] for number in full_batch(numbers, size)), strict=True)))
-        if size == 1:
-            return {numbers[0]: jax.block_until_ready(found)}
+        full = full_batch(numbers, size(numbers[0]))
+        found = jax.block_until_ready(run(*map(np.stack, zip(*(rows[number] for number in full), strict=True))))
+        if len(full) == 1:
+            return {numbers[0]: found}
         return {number: jax.tree.map(lambda x, row=row: x[row, None], found) for row, number in enumerate(numbers)}
 
-    size, alike = 1 if target.on_cpu() else batch, collections.defaultdict(list)
+    alike = collections.defaultdict(list)
     for number, row in enumerate(rows):
         alike[np.shape(row[0])].append(number)
-    batches = [numbers[start : start + size] for numbers in alike.values() for start in range(0, len(numbers), size)]
+    batches = [each[at : at + size(each[0])] for each in alike.values() for at in range(0, len(each), size(each[0]))]
     results = {number: row for found in lanes.side_by_side(run_batch, batches) for number, row in found.items()}
     return [results[number] for number in range(len(rows))]
 

@@ -46,6 +46,7 @@ def _controls(generation: recipes.Tree, tokenizer: bpe.BpeTokenizer) -> Controls
         no_timestamps=generation["no_timestamps_token_id"],
         suppressed=tuple(generation.get("suppress_tokens") or ()),
         suppressed_first=tuple(generation.get("begin_suppress_tokens") or ()),
+        alignment_heads=tuple(map(tuple, generation.get("alignment_heads") or ())),
     )
 
 

@@ -13,8 +13,6 @@ from sonax.tasks.speech_to_text.preparing import language_tag
 from sonax.text import languages
 from sonax.text.spelling import ENGLISH_SHARE, english_share
 
-FREE = -1  # a step of the prefix that the model fills in
-
 
 def normaliser_of(task: Task) -> Normaliser:
     statistics = {name: np.array(task.metadata[name], np.float32) for name in ("mean", "std") if name in task.metadata}
@@ -29,7 +27,7 @@ class Prompts:
         self.languages = dict(self.controls.languages) if self.controls else tagged
 
     def prefix(self, language: str | None, task: str = "transcribe", timestamps: bool = False) -> list[int]:
-        """For Whisper, `language` is the one spoken, and is detected if not given. Otherwise it is the one to write."""
+        """For Whisper, `language` is the one spoken. Otherwise it is the one to write."""
         if task != "transcribe" and not (self.controls and self.languages):
             raise InputError("only multilingual Whisper takes task=translate; a translation model takes a language")
         named = []
@@ -41,8 +39,21 @@ class Prompts:
             if len(self.languages) > 1 and not named:
                 raise InputError(f"say which language to write: one of {', '.join(self.languages)}")
             return named or list(self.languages.values())
-        prefix = [*(named or [FREE]), dict(self.controls.tasks)[task]] if self.languages else []
+        prefix = (
+            [*(named or list(self.languages.values())[:1]), dict(self.controls.tasks)[task]] if self.languages else []
+        )
         return prefix if timestamps else [*prefix, self.controls.no_timestamps]
+
+    def context(self, prompt: str) -> list[int]:
+        """What Whisper is told came before the audio."""
+        if not prompt.strip():
+            return []
+        if self.controls is None:
+            raise InputError("only Whisper takes a prompt")
+        tokens, most = self._tokenizer.encode(f" {prompt.strip()}"), self._config.model.decoder.context // 2 - 1
+        if len(tokens) > most:
+            raise InputError(f"the prompt has {len(tokens)} tokens, and this model takes at most {most}")
+        return [self.controls.previous, *tokens]
 
     def targets(self, data: Prepared, examples: np.ndarray) -> list[np.ndarray]:
         """For each example of `data`, its prefix and text; empty for those that are not among `examples`."""

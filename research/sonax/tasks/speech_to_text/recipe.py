@@ -21,16 +21,22 @@ class LossConfig:
 class DecodingConfig:
     language: str | None = None
     task: Literal["transcribe", "translate"] = "transcribe"
+    prompt: str = ""  # names and terms, for Whisper to spell as they are here
     timestamps: bool = False
+    words: bool = False
+    vad: bool = True  # only published models use it, since one trained here may be for any kind of sound
     beam: int = 1
     ctc_weight: float = 0.3  # when the model has both heads
     length_penalty: float = 0.0
+    temperatures: tuple[float, ...] = (0.2, 0.4, 0.6, 0.8, 1.0)  # of Whisper's retries
     window_seconds: float = 20.0
     batch: int = 16
 
     def __post_init__(self) -> None:
         if not (1 <= self.beam <= 256 and self.batch >= 1 and 0 <= self.ctc_weight <= 1 and self.window_seconds >= 1):
             raise ValueError("need beam in [1, 256], ctc_weight in [0, 1], and batch and window_seconds of at least 1")
+        if not all(0 < temperature <= 10 for temperature in self.temperatures):
+            raise ValueError("the temperatures of retries must be in (0, 10]")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -1,8 +1,8 @@
-"""From features to tokens, with Whisper's guards against silence and loops."""
+"""From an encoder's states to tokens, with Whisper's retries."""
 
-import functools
 import zlib
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,85 +10,92 @@ import numpy as np
 
 from sonax.decoding import drivers, loop
 from sonax.decoding.ctc import collapse
-from sonax.decoding.search import best_row
-from sonax.decoding.whisper import Controls
 from sonax.layers.attention import Memory
-from sonax.models.recogniser import Encoded
 from sonax.tasks.base import Model
-from sonax.tasks.speech_to_text import programs, waveforms
+from sonax.tasks.speech_to_text import programs
 from sonax.tasks.speech_to_text.programs import SearchConfig
-from sonax.tasks.speech_to_text.prompts import normaliser_of
+from sonax.tasks.speech_to_text.prompts import Prompts
 from sonax.tasks.speech_to_text.recipe import DecodingConfig
-from sonax.tuning.layouts import each_row
 from sonax.tuning.shapes import full_batch, length_bucket
 
-# Whisper's own thresholds: for a window without speech, and for a text that is stuck in a loop.
+# OpenAI's thresholds: the odds of no speech, a text's mean log-probability, and how well a repetitive text compresses.
 _SILENCE, _DOUBT, _COMPRESSION = 0.6, -1.0, 2.4
-_RETRY_TEMPERATURES = (0.4, 0.8)
+_FASTEST_SPEECH = 30  # characters a second
+
+
+class Request(NamedTuple):
+    memory: Memory  # of one row
+    prefix: list[int]
+    steps: int  # of the memory that hold audio
+    speech_seconds: float
+
+
+class Found(NamedTuple):
+    tokens: list[int]  # after the prefix; none for a window without speech
+    score: float = 0.0  # their mean log-probability
+    repeats: bool = False
+    loops: bool = False  # it repeats itself without end, or more often than the speech has time for
 
 
 class Searcher:
-    def __init__(self, model: Model, controls: Controls | None):
-        self._module, self._model, self._controls = model.module, model.config.model, controls
-        self._tokenizer, self._normalise = model.tokenizer, normaliser_of(model.task)
+    def __init__(self, model: Model, prompts: Prompts, decoding: DecodingConfig):
+        self._module, self._model, self._tokenizer = model.module, model.config.model, model.tokenizer
+        self._controls, self._context = prompts.controls, np.array(prompts.context(decoding.prompt), np.int32)
+        self._temperatures = decoding.temperatures if self._controls else ()
+        ctc_weight = decoding.ctc_weight if self._model.ctc and self._model.decoder else float(self._model.ctc)
+        stamps = bool(self._controls) and decoding.timestamps
+        self._config = SearchConfig(decoding.beam, ctc_weight, decoding.length_penalty, self._controls, stamps)
 
-    def texts(
-        self, features: Sequence[np.ndarray], prefix: list[int], decoding: DecodingConfig, stamps: bool
-    ) -> list[list[int]]:
-        """Each clip's tokens, prefix included; none for a window without speech."""
-        encode, model = functools.partial(programs.encode, self._module), self._model
-        if model.encoder.waveform:
-            memories = waveforms.memories(self._module, list(map(self._normalise, features)), decoding.batch)
-        else:
-            memories = each_row(encode, list(map(self._padded, features)), decoding.batch)
-        ctc_weight = decoding.ctc_weight if model.ctc and model.decoder else float(model.ctc)
-        if ctc_weight == 1 and decoding.beam == 1:
-            paths = [programs.best_path(self._module, memory) for memory in memories]
-            return [prefix + collapse(np.asarray(path_T), self._module.end_id) for path_T in paths]
+    def texts(self, requests: Sequence[Request], batch: int) -> list[Found]:
+        """Whisper samples at ever higher temperatures while a text loops or is unlikely, and keeps the best."""
+        if self._config.ctc_weight == 1 and self._config.beam == 1:
+            paths = [programs.best_path(self._module, request.memory) for request in requests]
+            return [Found(collapse(np.asarray(path_T), self._module.end_id)) for path_T in paths]
+        found = self._search(requests, batch, None)
+        for temperature in self._temperatures:
+            failed = [number for number, each in enumerate(found) if each.loops or each.score < _DOUBT]
+            retried = self._search([requests[number] for number in failed], batch, np.float32(temperature))
+            for number, other in zip(failed, retried, strict=True):
+                if other.tokens:
+                    found[number] = max(found[number], other, key=lambda each: (not each.loops, each.score))
+        return found
 
-        config = SearchConfig(decoding.beam, ctc_weight, decoding.length_penalty, self._controls, stamps)
-        texts = self._search(memories, prefix, config, decoding.batch)
-        for temperature in _RETRY_TEMPERATURES if self._controls else ():
-            for number in [number for number, tokens in enumerate(texts) if self._loops(tokens)]:
-                (texts[number],) = self._search([memories[number]], prefix, config._replace(beam=1), 1, temperature)
-        return texts
+    def _search(self, requests: Sequence[Request], batch: int, temperature: np.float32 | None) -> list[Found]:
+        config = self._config if temperature is None else self._config._replace(beam=1)
 
-    def _padded(self, features_TF: np.ndarray) -> tuple[np.ndarray, np.int32]:
-        frames = len(features_TF)
-        padding = 0 if self._model.encoder.hears_padding else length_bucket(frames, least=256) - frames
-        return np.pad(self._normalise(features_TF), ((0, padding), (0, 0))), np.int32(frames)
-
-    def _search(
-        self, memories: list[Memory], prefix: list[int], config: SearchConfig, batch: int, temperature: float = 0
-    ) -> list[list[int]]:
         def start(numbers: Sequence[int]) -> drivers.Batch:
-            memory = _stacked(full_batch([memories[number] for number in numbers], batch))
-            limits_N = self._most_tokens(np.asarray(memory.real_BS).sum(1))
-            capacity = length_bucket(int(self._most_tokens(np.array(memory.states_BSD.shape[1]))) + 1)
-            state, encoded = programs.begin(self._module, memory, limits_N, config=config, capacity=capacity)
-            return drivers.Batch(state, encoded, len(limits_N), dict(enumerate(numbers)))
+            memories, prefixes, steps, _ = zip(*full_batch([requests[n] for n in numbers], batch), strict=True)
+            memory, limits_N = _stacked(memories), self._most_tokens(np.array(steps))
+            capacity = length_bucket(int(self._most_tokens(memory.states_BSD.shape[1])) + len(self._context) + 1)
+            state, encoded = programs.begin(
+                self._module, memory, limits_N, self._context, config=config, capacity=capacity
+            )
+            given = programs.Given(encoded, jax.device_put(np.array(prefixes, np.int32)))
+            return drivers.Batch(state, given, len(limits_N), dict(enumerate(numbers)))
 
-        def run(state: loop.DecodeState, encoded: Encoded, goal: loop.Goal) -> loop.DecodeState:
-            uniforms_T = np.random.default_rng(0).random(state.tokens_BTK.shape[1], np.float32)
-            heat = (np.float32(temperature), uniforms_T) if temperature else None
-            return programs.advance(self._module, state, encoded, goal, np.array(prefix, np.int32), heat, config=config)
+        def run(state: loop.DecodeState, given: programs.Given, goal: loop.Goal) -> loop.DecodeState:
+            return programs.advance(self._module, state, given, goal, temperature, config=config)
 
-        def tokens(found: loop.DecodeState) -> list[int]:
-            row = best_row(found, config.length_penalty)
-            confident = found.scores_B[row] / (found.lengths_B[row] - len(prefix) + 1) >= _DOUBT
-            spoken = confident or found.no_speech_B[row] <= _SILENCE
-            return found.tokens_BTK[row, : found.lengths_B[row], 0].tolist() if spoken else []
+        finished = dict(drivers.completed(run, start, range(len(requests)), batch))
+        return [self._judged(finished[number], request) for number, request in enumerate(requests)]
 
-        finished = dict(drivers.completed(run, start, range(len(memories)), batch))
-        return [tokens(finished[number]) for number in range(len(memories))]
-
-    def _most_tokens(self, steps: np.ndarray) -> np.ndarray:
+    def _most_tokens(self, steps: np.ndarray | int) -> np.ndarray:
         context = self._model.decoder.context if self._model.decoder else np.inf
-        return np.minimum(2 * steps + 15, context - 1).astype(np.int32)
+        return np.minimum(2 * steps + 15, context - 1 - len(self._context)).astype(np.int32)
 
-    def _loops(self, tokens: list[int]) -> bool:
-        text = self._tokenizer.decode(tokens).encode()
-        return len(text) > _COMPRESSION * len(zlib.compress(text))
+    def _judged(self, state: loop.DecodeState, request: Request) -> Found:
+        tokens = state.tokens_BTK[0, len(request.prefix) : state.lengths_B[0], 0].tolist()
+        score = float(state.scores_B[0]) / (len(tokens) + 1)
+        if self._controls is None:
+            return Found(tokens, score)
+        if state.no_speech_B[0] > _SILENCE and score < _DOUBT:
+            return Found([])
+        text = self._tokenizer.decode(tokens)
+        repeats = len(text.encode()) > _COMPRESSION * len(zlib.compress(text.encode()))
+        endless = state.lengths_B[0] >= self._most_tokens(request.steps)
+        return Found(
+            tokens, score, repeats, repeats and bool(endless or len(text) > _FASTEST_SPEECH * request.speech_seconds)
+        )
 
 
 @jax.jit

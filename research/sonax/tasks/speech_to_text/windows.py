@@ -1,125 +1,169 @@
-"""Audio of any length, taken a window at a time."""
+"""Audio of any length as windows of speech, cut at pauses."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
-from sonax.audio.io import read_blocks
-from sonax.audio.wave import Audio, mono
-from sonax.errors import InputError
-from sonax.files import PathLike
-from sonax.text.subtitles import Segment
+from sonax.models.vad import VoiceActivity
+from sonax.tasks.speech_to_text.activity import SILENT_PEAK, frame_size, moving_mean, runs, speech_odds
 
-_STAMP_SECONDS = 0.02
-_GAP_SECONDS = 0.5
-SILENT_PEAK = 1e-5
-
-
-@dataclasses.dataclass(frozen=True)
-class Transcript:
-    """If the audio could not be read to its end, `error` says why, and `text` holds what came before."""
-
-    text: str
-    segments: tuple[Segment, ...]
-    language: str | None
-    seconds: float
-    error: str | None = None
+_SURELY, _PERHAPS = 0.5, 0.2  # the odds from which a frame counts as speech, and from which it is kept
+# The seconds that are kept on either side of speech: in a clip that then fits one window, and in a longer recording.
+_WIDE_MARGIN, _MARGIN = 1.0, 0.3
+_SHORTEST_SECONDS = 0.05
+_LEAST_PAUSE_SECONDS = 0.15
+_BELOW_PEAK_DB, _ABOVE_FLOOR_DB = 35, 8
 
 
-class Recording:
-    """One recording on its way through a model. It holds little more than a window of audio."""
+@dataclasses.dataclass(frozen=True, eq=False)
+class Window:
+    """Frames of a recording in order, though not all adjacent. Times count from the window's own start."""
 
-    def __init__(self, source: PathLike | Audio, rate: int, window: int, language: str | None):
-        self._blocks, self._rate, self._window = _blocks(source, rate), rate, window
-        self._held, self._used = np.zeros(0, np.float32), 0
-        self._segments: list[Segment] = []
-        self._error: str | None = None
-        self.language = language
-        self._fill()
-        self.long = self.more
+    samples: np.ndarray
+    rate: int
+    odds_F: np.ndarray  # of speech
+    origins_F: np.ndarray  # where in the recording each frame starts, in seconds
+    features: np.ndarray | None = None  # stored ones, which a model reads in place of the samples
+
+    @classmethod
+    def of_features(cls, features_TF: np.ndarray, stride: int, rate: int) -> "Window":
+        origins_F = np.arange(0, len(features_TF) * stride, frame_size(rate)) / rate
+        samples = np.broadcast_to(np.float32(1), len(features_TF) * stride)
+        return cls(samples, rate, np.ones_like(origins_F), origins_F, features_TF)
 
     @property
-    def samples(self) -> np.ndarray:
-        return self._held[: self._window]
+    def seconds(self) -> float:
+        return len(self.samples) / self.rate
 
     @property
-    def more(self) -> bool:
-        """Whether the audio goes on after this window."""
-        return len(self._held) > self._window
+    def frame_seconds(self) -> float:
+        return frame_size(self.rate) / self.rate
 
-    def up_to_a_pause(self) -> np.ndarray:
-        return self.samples[: quiet_cut(self.samples, self._rate)] if self.more else self.samples
+    @property
+    def has_speech(self) -> bool:
+        return self.seconds >= _SHORTEST_SECONDS and bool((self.odds_F > _SURELY).any())
 
-    def advance(self, samples: int, segments: Sequence[Segment]) -> None:
-        """Moves on, keeping `segments`, whose times count from the start of the window."""
-        start, end = self._used / self._rate, len(self.samples) / self._rate
-        self._segments += [
-            Segment(round(start + min(s.start, end), 3), round(start + min(s.end, end), 3), s.text)
-            for s in segments
-            if s.text.strip()
-        ]
-        self._held, self._used = self._held[samples:], self._used + samples
-        self._fill()
+    def speech_until(self, seconds: Any) -> Any:
+        """How many seconds of speech come before a time, or before each of several."""
+        totals_F = np.append(0, np.cumsum(self.odds_F > _SURELY)) * self.frame_seconds
+        return np.interp(seconds, np.arange(len(totals_F)) * self.frame_seconds, totals_F)
 
-    def transcript(self) -> Transcript:
-        text = "".join(segment.text for segment in self._segments).strip()
-        segments = tuple(dataclasses.replace(segment, text=segment.text.strip()) for segment in self._segments)
-        return Transcript(text, segments, self.language, (self._used + len(self._held)) / self._rate, self._error)
+    def speech_within(self, start: float, end: float) -> tuple[float, float]:
+        """That stretch, less any pause that it starts or ends in."""
+        for first, last in self.pauses.tolist():
+            start, end = (
+                (last if first <= start < last < end else start),
+                (first if start < first < end <= last else end),
+            )
+        return start, end
 
-    def _fill(self) -> None:
-        """Starts the window after any digital silence, since a model would time its text from before that."""
-        while True:
-            try:
-                while not self.more and (block := next(self._blocks, None)) is not None:
-                    self._held = np.concatenate([self._held, block])
-            except InputError as error:
-                self._error = str(error)
-            gap = int(np.argmax(np.append(np.abs(self.samples) >= SILENT_PEAK, True)))
-            if gap < _GAP_SECONDS * self._rate:
-                return
-            self._held, self._used = self._held[gap:], self._used + gap
+    def in_recording(self, start: float, end: float) -> tuple[float, float]:
+        """Where a stretch of the window lies in the recording, to a millisecond."""
+        times = np.clip([start, end], 0, self.seconds)
+        frames = np.clip((times + [1e-6, -1e-6]) // self.frame_seconds, 0, len(self.origins_F) - 1).astype(int)
+        start, end = (self.origins_F[frames] + times - frames * self.frame_seconds).round(3).tolist()
+        return start, max(start, end)
+
+    @functools.cached_property
+    def pauses(self) -> np.ndarray:
+        """The start and end of each pause. The detector's edges are blunt, so they are moved to those of the sound."""
+        size = frame_size(self.rate) // 4
+        decibels_T, likely_T = _decibels(self.samples, size), self.odds_F.repeat(4) > _SURELY
+        likely_T, tick = likely_T[: len(decibels_T)], size / self.rate
+        near_T = moving_mean(likely_T, round(0.1 / tick), round(0.15 / tick)) > 0
+        second = round(1 / tick)
+        peaks_T = np.lib.stride_tricks.sliding_window_view(np.pad(decibels_T, second, "edge"), 2 * second + 1).max(1)
+        floor = np.percentile(decibels_T[decibels_T > -100], 3) if (decibels_T > -100).any() else 0
+        limits_T = np.minimum(np.maximum(peaks_T - _BELOW_PEAK_DB, floor + _ABOVE_FLOOR_DB), peaks_T - 15)
+        quiet_P2 = runs(~(near_T & (decibels_T > limits_T)))
+        outer_P = (quiet_P2[:, 0] == 0) | (quiet_P2[:, 1] == len(decibels_T))
+        return np.minimum(
+            quiet_P2[outer_P | (np.diff(quiet_P2)[:, 0] * tick >= _LEAST_PAUSE_SECONDS)] * tick, self.seconds
+        )
+
+    def cut(self, earliest: float, latest: float, near: float, pull: float) -> tuple["Window", "Window"]:
+        """In two, at the clearest pause between these times. Each second from `near` counts `pull` against one."""
+        times_F = np.arange(len(self.odds_F)) * self.frame_seconds
+        decibels_F = _decibels(self.samples, frame_size(self.rate))
+        loudness_F = np.clip((decibels_F - decibels_F.max()) / 60 + 1, 0, 1)
+        costs_F = sum(moving_mean(self.odds_F + loudness_F, n, n - 1) for n in (2, 8)) / 2 + pull * abs(times_F - near)
+        before_F = times_F < times_F[np.where((earliest <= times_F) & (times_F <= latest), costs_F, np.inf).argmin()]
+        return self._only(before_F), self._only(~before_F)
+
+    def shortened(self, margin: float, *, final: bool) -> "Window":
+        """Less all that is further than `margin` from speech. Unless this is the end, speech may follow at once."""
+        frames = round(margin / self.frame_seconds)
+        kept_F = moving_mean(np.append(self.odds_F > _PERHAPS, not final), frames, frames)[:-1] > 0
+        return self if kept_F.all() else self._only(kept_F)
+
+    def extended(self, samples: np.ndarray, odds_F: np.ndarray, origin: float) -> "Window":
+        origins_F = np.append(self.origins_F, origin + np.arange(len(odds_F)) * self.frame_seconds)
+        return Window(np.append(self.samples, samples), self.rate, np.append(self.odds_F, odds_F), origins_F)
+
+    def _only(self, kept_F: np.ndarray) -> "Window":
+        samples = self.samples[kept_F.repeat(frame_size(self.rate))[: len(self.samples)]]
+        return Window(samples, self.rate, self.odds_F[kept_F], self.origins_F[kept_F])
 
 
-def _blocks(source: PathLike | Audio, rate: int) -> Iterator[np.ndarray]:
-    if not isinstance(source, Audio):
-        yield from read_blocks(source, rate)
-    elif len(source.samples):
-        yield mono(source.samples, source.rate).resample(rate).samples
+def windows(
+    blocks: Iterable[np.ndarray], rate: int, seconds: float, detector: VoiceActivity | None
+) -> Iterator[Window]:
+    """The speech of a recording, in windows of at most `seconds`. It holds little more than one of them.
 
-
-def quiet_cut(samples: np.ndarray, rate: int) -> int:
-    """The middle of the quietest fifth of a second in the second half.
-
-    >>> quiet_cut(np.array([1.0] * 7 + [0, 0] + [1.0] * 3), rate=10)
-    8
+    A clip that fits one window and has no long pause is passed on exactly as it is.
     """
-    half, size = len(samples) // 2, rate // 5
-    energy = np.cumsum(np.append(0, np.square(samples[half:], dtype=np.float64)))
-    return half + int(np.argmin(energy[size:] - energy[:-size])) + size // 2
+    held, margin = Window(np.zeros(0, np.float32), rate, np.zeros(0, np.float32), np.zeros(0)), _WIDE_MARGIN
+    sound = _FromFirstSound(blocks, rate, seconds)
+    read = 0
+    for samples, odds_F in speech_odds(sound, rate, detector):
+        held = held.extended(samples, odds_F, (sound.skipped + read) / rate).shortened(margin, final=False)
+        read += len(samples)
+        if held.seconds > seconds + margin:
+            held = held.shortened(margin := _MARGIN, final=False)
+            held = yield from _full(held, seconds, spare=margin)
+    if (held := held.shortened(margin, final=True)).seconds > seconds:
+        held = yield from _full(held.shortened(_MARGIN, final=True), seconds, spare=0)
+    if held.has_speech:
+        yield held
 
 
-def stamped(
-    tokens: Sequence[int], first_stamp: int, seconds: float
-) -> tuple[list[tuple[float, float, list[int]]], float]:
-    """Cuts Whisper's tokens into (start, end, tokens), and says how far they reach for sure.
+def _full(held: Window, seconds: float, spare: float) -> Any:
+    """Yields full windows for as long as more than `spare` would be left, and returns the rest."""
+    while held.seconds > seconds + spare:
+        window, held = held.cut(seconds / 2, seconds, near=seconds, pull=3 / seconds)
+        if window.has_speech:
+            yield window
+    return held
 
-    A last segment that was opened after another but never closed is left for the next window.
 
-    >>> stamped([100, 7, 150, 150, 8], first_stamp=100, seconds=30)
-    ([(0.0, 1.0, [7])], 1.0)
+class _FromFirstSound:
+    """Skips leading digital silence to the sample, so that its length cannot move any frame, window or word.
+
+    Only a short clip keeps a short lead, as it would in any other implementation.
     """
-    segments: list[tuple[float, float, list[int]]] = []
-    start, text = 0.0, []
-    for token in tokens:
-        if token < first_stamp:
-            text.append(token)
-            continue
-        time = (token - first_stamp) * _STAMP_SECONDS
-        if text:
-            segments.append((start, time, text))
-        start, text = time, []
-    closed = len(tokens) >= 2 and tokens[-1] >= first_stamp > tokens[-2]
-    if segments and not closed and 0 < segments[-1][1] < seconds:
-        return segments, segments[-1][1]
-    return segments + ([(start, seconds, text)] if text else []), seconds
+
+    def __init__(self, blocks: Iterable[np.ndarray], rate: int, seconds: float):
+        self._blocks, self._lead, self._short, self.skipped = iter(blocks), rate // 2, round(seconds * rate), 0
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        held: list[np.ndarray] = []
+        for block in self._blocks:
+            silent = 0 if held else int(np.argmax(np.append(abs(block) >= SILENT_PEAK, True)))
+            self.skipped += silent
+            held += [block[silent:]] * (silent < len(block))
+            if held and self.skipped + sum(map(len, held)) > self._short:
+                break
+        else:
+            if 0 < self.skipped < self._lead:
+                held, self.skipped = [np.zeros(self.skipped, np.float32), *held], 0
+        yield from held
+        yield from self._blocks
+
+
+def _decibels(samples: np.ndarray, size: int) -> np.ndarray:
+    """The power of every `size` samples, less any constant offset."""
+    frames_FW = np.pad(samples - samples.mean() * (samples != 0), (0, -len(samples) % size)).reshape(-1, size)
+    return 10 * np.log10(np.einsum("fw,fw->f", frames_FW, frames_FW) / size + 1e-12)
