@@ -61,3 +61,10 @@ def test_decode_reads_only_the_filled_blocks_and_lowers():
         np.testing.assert_allclose(kernel(q, k, v, mask), wanted, atol=1e-5)
     for platform, call in CALLS.items():
         assert call in lowered(jax.jit(lambda *qkv: attend(*qkv, mask)), platform, q, k, v)
+
+
+def test_a_step_of_cross_attention_on_a_gpu_may_see_nothing():
+    q, k, v = (jnp.tile(x, (2, 1, 1, 1)) for x in (Q[:, :, :1], K[:, :, :48], V[:, :, :48]))
+    mask = Mask(Span.at(jnp.array([5, 5])), Span.padded(jnp.array([40, 0]), 48))
+    np.testing.assert_allclose(decode_kernels.on_gpu(q, k, v, mask), independent(q, k, v, mask), atol=1e-5)
+    assert CALLS["cuda"] in lowered(jax.jit(lambda *qkv: attend(*qkv, mask)), "cuda", q, k, v)

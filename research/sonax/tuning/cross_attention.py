@@ -11,6 +11,7 @@ from sonax.layers.attention import CrossAttention, Memory, join_heads, split_hea
 from sonax.layers.cache import KeysAndValues
 from sonax.layers.lora import kernel_of
 from sonax.layers.positions import Span
+from sonax.tuning import target
 from sonax.tuning.attention import attend
 
 _LONG_MEMORY = 512
@@ -27,12 +28,12 @@ class DecodingCrossAttention(nnx.Module):
     def keys_and_values(self, memory: Memory) -> KeysAndValues | None:
         if memory.states_BSD.shape[1] > _LONG_MEMORY:
             return None
-        return self.plain.keys_and_values(_without_empty(memory, memory.empty_every))
+        return self.plain.keys_and_values(_without_empty(memory, _skipped(memory)))
 
     def __call__(self, x_BTD: jax.Array, span: Span, memory: Memory, cached: KeysAndValues | None) -> jax.Array:
         if memory.layers is None:
             return self.plain(x_BTD, span, memory, cached)
-        shape, every = x_BTD.shape, memory.empty_every
+        shape, every = x_BTD.shape, _skipped(memory)
         x_BTD, span, memory = _without_empty((x_BTD, span, memory.replace(layers=None)), every)
         y_BTD = self._unprojected(x_BTD, span, memory) if cached is None else self.plain(x_BTD, span, memory, cached)
         if not every:
@@ -55,6 +56,11 @@ class DecodingCrossAttention(nnx.Module):
         if (bias := self.plain.kv.bias) is not None:
             y_BHTd += split_heads(bias[...][None, None], heads, 2)[1]
         return self.plain.out(join_heads(y_BHTd)).reshape(x_BTD.shape)
+
+
+def _skipped(memory: Memory) -> int:
+    """An accelerator would spend more on launching the extra kernels than it saves."""
+    return memory.empty_every if target.on_cpu() else 0
 
 
 def _without_empty(tree: Any, every: int) -> Any:

@@ -1,4 +1,6 @@
-"""Pallas kernels for one step against a cache, which read only its filled part. A CPU interprets them, for tests."""
+"""Pallas kernels for one step of decoding, which read only the filled part of a cache. A CPU interprets them."""
+
+import math
 
 import jax
 import jax.numpy as jnp
@@ -12,8 +14,8 @@ from sonax.tuning.attention import BLOCK, Partial
 from sonax.tuning.reference import MASKED
 
 
-def _filled_blocks(filled: jax.Array | None, slots: int) -> jax.Array:
-    return -(-jnp.minimum(slots if filled is None else filled, slots)[None] // BLOCK)
+def _filled_blocks(filled: jax.Array | None, slots: int, size: int = BLOCK) -> jax.Array:
+    return -(-jnp.minimum(slots if filled is None else filled, slots)[None] // size)
 
 
 def on_tpu(q_BH1d: jax.Array, k_BHSd: jax.Array, v_BHSd: jax.Array, mask: Mask) -> jax.Array:
@@ -69,12 +71,13 @@ def on_tpu(q_BH1d: jax.Array, k_BHSd: jax.Array, v_BHSd: jax.Array, mask: Mask) 
 def on_gpu(q_BH1d: jax.Array, k_BHSd: jax.Array, v_BHSd: jax.Array, mask: Mask) -> jax.Array:
     """One program for each head of each row. The head width must be a power of two."""
     batch, heads, slots, width = k_BHSd.shape
+    size = math.gcd(slots, BLOCK)
 
     def kernel(
         blocks_1: jax.Ref, q_1d: jax.Ref, k_Sd: jax.Ref, v_Sd: jax.Ref, mask_S: jax.Ref, out_1d: jax.Ref
     ) -> None:
         def add(number: jax.Array, so_far: Partial) -> Partial:
-            block = pl.ds(number * BLOCK, BLOCK)
+            block = pl.ds(number * size, size)
             scores_S = jnp.where(mask_S[block] > 0, (k_Sd[block, :].astype(jnp.float32) * q_1d[...]).sum(1), MASKED)
             odds_S = jnp.exp(scores_S - scores_S.max())
             return so_far.merge(Partial(scores_S.max(), odds_S.sum(), (odds_S[:, None] * v_Sd[block, :]).sum(0)))
@@ -99,4 +102,4 @@ def on_gpu(q_BH1d: jax.Array, k_BHSd: jax.Array, v_BHSd: jax.Array, mask: Mask) 
         out_specs=of_head(1),
         compiler_params=triton.CompilerParams(),
         interpret=target.on_cpu(),
-    )(_filled_blocks(mask.filled, slots), q_BH1d, k_BHSd, v_BHSd, mask.visible_BTS[:, 0].astype(jnp.int32))
+    )(_filled_blocks(mask.filled, slots, size), q_BH1d, k_BHSd, v_BHSd, mask.visible_BTS[:, 0].astype(jnp.int32))

@@ -13,7 +13,7 @@ from sonax.tuning.attention import is_decoding
 
 Kernel = Callable[[jax.Array, jax.Array, jax.Array, Mask], jax.Array]
 _TILE = 128
-_LEAST_STEPS = 64
+_LEAST_STEPS, _LEAST_SLOTS = 64, 16
 _GPU_WIDTHS, _TPU_WIDTHS = (16, 32, 64, 128), (64, 128, 256)  # of a head
 
 
@@ -22,10 +22,10 @@ def choose(q_BHTd: jax.Array, k_BHSd: jax.Array, mask: Mask) -> Kernel | None:
     (batch, _, steps, width), platform, mesh = q_BHTd.shape, target.platform(), sharding.current_mesh()
     if mask.kernel == "xla" or width not in {"cuda": _GPU_WIDTHS, "tpu": _TPU_WIDTHS}.get(platform, ()):
         return None
-    if is_decoding(mask) and not mesh:
-        if platform == "cuda":
-            return decode_kernels.on_gpu
-        return decode_kernels.on_tpu if mask.kernel == "pallas" else None
+    if platform == "cuda" and steps == 1 and k_BHSd.shape[2] % _LEAST_SLOTS == 0 and not mesh:
+        return decode_kernels.on_gpu
+    if platform == "tpu" and mask.kernel == "pallas" and is_decoding(mask) and not mesh:
+        return decode_kernels.on_tpu
     if mask.filled is not None or steps < _LEAST_STEPS or (mesh and batch % sharding.row_shards(mesh)):
         return None
     if platform == "tpu":
