@@ -1,4 +1,4 @@
-"""Folders that releases 0.1.0 and 0.3.0 wrote, in format 1. Later versions must open them: never regenerate them."""
+"""Folders that earlier releases wrote, by format. Later versions must open them: never regenerate them."""
 
 import json
 import shutil
@@ -53,6 +53,15 @@ def test_a_stored_run_without_dropout_resumes_exactly_and_twice(stored, tiny, go
     np.testing.assert_array_equal(greedy(), recorded)
     assert list(tiny.losses(sonax.train(f"{name}.yaml", f"{name}-data", run, ["train.steps=5"]))) == [1, 2, 3, 4, 5]
     assert sonax.load(sonax.export(run, "mean", average=2)).module
+
+
+def test_a_run_of_format_2_goes_on_with_the_weight_decay_that_it_began_with(stored, golden, monkeypatch):
+    monkeypatch.chdir(stored / "0.3.0")
+    Path("codec").symlink_to(golden / "musicgen1")
+    finished = read_model(run := shutil.copytree(STORED.parent / "2" / "song-run", Path("run"))).weights
+    (run / "model.safetensors").unlink()
+    for name, value in read_model(sonax.train("song.yaml", "song-data", run)).weights.items():
+        np.testing.assert_allclose(value, finished[name], atol=1e-4)
 
 
 def test_a_new_run_refuses_a_pattern_of_the_old_names(stored):
