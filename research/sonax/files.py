@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
-from sonax import runtime
+from sonax import remote, runtime
 from sonax.errors import InputError
 
 PathLike = str | os.PathLike[str]
@@ -57,6 +57,35 @@ def listing(folder: Path) -> set[str]:
     return {file.name for file in folder.glob("*") if file.is_file()}
 
 
+class Ranges:
+    """Reads parts of a file, from any thread and without keeping it open. It fails if the file is replaced."""
+
+    def __init__(self, file: Any):
+        self._file, self.remote = file, in_bucket(file)
+        if self.remote:
+            info = remote.patiently(file.fs.info, file.path)
+            self.size, self.version = int(info["size"]), info.get("generation")
+        else:
+            status = file.stat()
+            self.size, self.version = status.st_size, status.st_mtime_ns
+
+    def read(self, start: int, stop: int) -> bytearray:
+        if not 0 <= start <= stop <= self.size:
+            raise ValueError(f"it ends at byte {self.size}, before byte {stop}")
+        if start == stop:
+            return bytearray()
+        if self.remote:
+            fetch = self._file.fs.cat_file
+            return bytearray(remote.patiently(fetch, self._file.path, start, stop, generation=self.version))
+        with self._file.open("rb") as opened:
+            status = os.fstat(opened.fileno())
+            if (status.st_size, status.st_mtime_ns) != (self.size, self.version):
+                raise OSError("it was replaced while in use")
+            opened.seek(start)
+            opened.readinto(content := bytearray(stop - start))
+        return content
+
+
 def local(name: PathLike, patterns: Sequence[str] = ("*",)) -> Path:
     """A local path as it is. For one in a bucket, a copy of the file, or of the folder's matching files."""
     source = path(name)
@@ -79,7 +108,7 @@ def _scratch() -> tempfile.TemporaryDirectory[str]:
 def _download(root: Any, versions: tuple[tuple[Any, str], ...]) -> Path:
     copy = Path(tempfile.mkdtemp(dir=_scratch().name))
     for file, _ in versions:
-        file.fs.get_file(file.path, str(copy / str(file.relative_to(root))))
+        remote.patiently(file.fs.get_file, file.path, str(copy / str(file.relative_to(root))))
     return copy
 
 
@@ -89,7 +118,7 @@ def atomic(target: Any) -> Iterator[Path]:
     if in_bucket(target):
         with tempfile.TemporaryDirectory() as folder:
             yield (scratch := Path(folder, target.name))
-            target.fs.put_file(str(scratch), target.path)
+            remote.upload(scratch, target)
         return
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = target.with_name(f"{PARTIAL}{uuid.uuid4().hex}{target.suffix}")
@@ -122,14 +151,6 @@ def read_lines(file: Path) -> list[str]:
 def write_text(target: Path, text: str) -> None:
     with atomic(target) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
-
-
-def append_text(target: Path, text: str) -> None:
-    if in_bucket(target):  # objects cannot grow
-        return write_text(target, target.read_text(encoding="utf-8") + text)
-    with target.open("a", encoding="utf-8") as file:
-        file.write(text)
-    return None
 
 
 def write_json(target: Path, value: Any) -> None:

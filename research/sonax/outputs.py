@@ -13,11 +13,15 @@ from typing import Any
 
 import filelock
 
-from sonax import files, hosts
+from sonax import files, hosts, remote
 from sonax.errors import InputError
 
 _JOURNAL = ".sonax-unfinished"  # lists sonax's files while `staged` moves them, so that a kill disowns none
 _RENEWAL_SECONDS = 10
+
+
+class BusyError(InputError):
+    """Another job holds the folder."""
 
 
 @contextlib.contextmanager
@@ -31,7 +35,7 @@ def claim(folder: Path) -> Iterator[None]:
                 try:
                     stack.enter_context((_lease if files.in_bucket(folder) else _lock)(folder / ".lock"))
                 except (filelock.Timeout, FileExistsError):
-                    raise InputError(f"another job is writing to {folder}") from None
+                    raise BusyError(f"another job is writing to {folder}") from None
                 for left_by_a_kill in folder.glob(f"{files.PARTIAL}*"):
                     remove_scratch(left_by_a_kill)
         yield
@@ -58,9 +62,9 @@ def staged(folder: Path, last: str, ours: Iterable[str] = ()) -> Iterator[Path]:
     `ours` names the files of an earlier output, relative to `folder`. The file `last` marks an output as whole,
     so it goes first and comes last.
     """
-    if not (remote := files.in_bucket(folder)):
+    if not (in_bucket := files.in_bucket(folder)):
         folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=files.PARTIAL, dir=None if remote else folder) as name:
+    with tempfile.TemporaryDirectory(prefix=files.PARTIAL, dir=None if in_bucket else folder) as name:
         yield (scratch := Path(name))
         new, old = _names(scratch), {*ours} | _unfinished(folder)
         check_ours(folder, (name for name in new - old if not _same(scratch / name, folder / name)), old)
@@ -127,8 +131,8 @@ def _lease(file: Any) -> Iterator[None]:
 
     def renew() -> None:
         while not done.wait(_RENEWAL_SECONDS):
-            with contextlib.suppress(OSError):
-                file.write_bytes(uuid.uuid4().bytes)
+            with contextlib.suppress(OSError, *remote.errors()):
+                file.fs.pipe_file(file.path, uuid.uuid4().bytes)
 
     (renewing := threading.Thread(target=renew, daemon=True)).start()
     try:
@@ -136,4 +140,5 @@ def _lease(file: Any) -> Iterator[None]:
     finally:
         done.set()
         renewing.join()
-        file.unlink(missing_ok=True)
+        with contextlib.suppress(OSError, *remote.errors()):  # a file that stays behind lapses by itself
+            file.unlink(missing_ok=True)

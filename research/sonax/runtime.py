@@ -19,8 +19,9 @@ def setup() -> None:
         del os.environ["TF_CPP_MIN_LOG_LEVEL"]
     for name, value in {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0", "EPATH_USE_TF": "false"}.items():
         os.environ.setdefault(name, value)
-    absl, notes = logging.getLogger("absl"), logging.getLogger("sonax")
-    absl.setLevel(absl.level or logging.CRITICAL)
+    for noisy in map(logging.getLogger, ("absl", "fsspec", "gcsfs")):
+        noisy.setLevel(noisy.level or logging.CRITICAL)
+    notes = logging.getLogger("sonax")
     notes.setLevel(notes.level or logging.INFO)
     if not notes.handlers:
         notes.addHandler(logging.StreamHandler())

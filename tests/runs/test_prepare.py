@@ -84,6 +84,23 @@ def test_an_interrupted_job_redoes_only_what_is_missing_or_changed(tiny, corpus,
     assert len(calls) == 3 + 2 + 1
 
 
+@pytest.mark.parametrize("name", ["asr", "voice"])
+def test_the_parts_of_an_array_job_give_the_result_of_one_job(tiny, tiny_corpus, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(sharding, "SHARD_ROWS", 4)
+
+    def prepare(out, part=None):
+        return sonax.prepare(tiny.recipe(name), tiny_corpus, tmp_path / out, tiny.codec(name), part=part)
+
+    whole = prepare("whole")
+    for index in (2, 0, 1):
+        assert not (tmp_path / "parts" / "prepared.json").exists()
+        parts = prepare("parts", (index, 3))
+    assert Prepared(parts).index == Prepared(whole).index
+    assert (parts / "report.json").read_text() == (whole / "report.json").read_text()
+    with pytest.raises(sonax.InputError, match="no part 3 of 3"):
+        prepare("parts", (3, 3))
+
+
 def test_other_folders_and_other_settings_are_not_overwritten(tiny, tiny_corpus):
     with pytest.raises(sonax.InputError, match="not empty"):
         sonax.prepare(tiny.recipe("asr"), tiny_corpus, tiny_corpus.parent)

@@ -10,7 +10,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 from orbax.checkpoint import checkpoint_managers as policies
 
-from sonax import files, hosts, sharding
+from sonax import files, hosts, remote, sharding
 from sonax.checkpoints import CHECKPOINTS, FROZEN, migrations
 from sonax.checkpoints.tensors import Tensors, save_tensors
 from sonax.errors import InputError
@@ -77,7 +77,7 @@ class Checkpoints:
     def _guarded(self, action: Any, *args: Any, **kwargs: Any) -> None:
         try:
             action(*args, **kwargs)
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, *remote.errors()) as error:
             raise InputError(
                 f"cannot write a checkpoint to {self._folder} ({str(error)[:200]}); "
                 "the earlier ones are intact, so make room and run the same command again"

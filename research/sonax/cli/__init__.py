@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from sonax import parts, runtime
+from sonax import parts, remote, runtime
 from sonax.cli import about, data, listen, scores, speak, tokenize, training
 from sonax.errors import InputError
 
@@ -62,3 +62,5 @@ def main() -> None:
         os._exit(1)
     except (InputError, OSError) as error:
         sys.exit(f"sonax: {error}")
+    except remote.errors() as error:
+        sys.exit(f"sonax: Cloud Storage failed ({str(error) or type(error).__name__}); run the same command again")

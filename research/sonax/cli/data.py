@@ -1,5 +1,6 @@
 """Commands for corpora."""
 
+import re
 from typing import Annotated
 
 import typer
@@ -29,7 +30,13 @@ def inspect(source: Source, reader: Reader = "", as_json: Json = False) -> None:
 
 
 def prepare(
-    config: Config, words: Words, out: Annotated[str, typer.Option(help="The prepared folder.")], dev: Dev = None
+    config: Config,
+    words: Words,
+    out: Annotated[str, typer.Option(help="The prepared folder.")],
+    dev: Dev = None,
+    part: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Be the I-th of N separate jobs, counted from 0.")
+    ] = None,
 ) -> None:
     """Prepare corpora for training, and report on them. Run it again to resume."""
     import sonax
@@ -37,7 +44,10 @@ def prepare(
     sources, overrides = split_overrides(words)
     if not sources:
         raise InputError("name at least one corpus")
-    print(sonax.prepare(config, sources, out, overrides, dev=dev or ()))
+    if not (numbers := re.fullmatch(r"(\d{1,9})/(\d{1,9})", part or "")) and part is not None:
+        raise InputError(f"--part is written like 0/16, not {part!r}")
+    share = (int(numbers[1]), int(numbers[2])) if numbers else None
+    print(sonax.prepare(config, sources, out, overrides, dev=dev or (), part=share))
 
 
 def fairseq(words: Words, out: Annotated[str, typer.Option(help="The folder to write.")], dev: Dev = None) -> None:

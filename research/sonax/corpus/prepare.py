@@ -8,17 +8,20 @@ from concurrent import futures
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
-from sonax import archives, files, hosts, progress
+from sonax import archives, files, progress
 from sonax.corpus import report, store
 from sonax.corpus.load import load
 from sonax.corpus.rows import AudioRef, Clip, Rejected, Row
+from sonax.corpus.shards import Shard, each_shard, shard_path, write_shard
 from sonax.corpus.survey import Survey
 from sonax.errors import InputError
+from sonax.tuning import lanes
 
 SHARD_ROWS = 256
-_GROUP_SECONDS = 120
+_CPU_SECONDS, _ACCELERATOR_SECONDS = 120, 1200  # of audio that each device is given at once
 
 
 class Encoded(NamedTuple):
@@ -32,44 +35,51 @@ class Encoded(NamedTuple):
 Encode = Callable[[list[Clip]], list[Encoded | str]]
 
 
-def write_shards(survey: Survey, folder: Path, encode: Encode, *, settings: str, max_seconds: float) -> int:
-    """Writes this host's shards, but for those already made of the same rows and `settings`. Returns the count."""
-    items, count = iter(survey), 0
+def write_shards(survey: Survey, folder: Path, encode: Encode, settings: str, part: tuple[int, int]) -> None:
+    """Writes the shards of one `part` of so many, but for those already made of the same rows and `settings`."""
+    items, (index, parts) = iter(survey), part
     writing: futures.Future[None] | None = None
     with progress.bar("Preparing", survey.size) as advance, futures.ThreadPoolExecutor(1, "sonax-write") as writer:
-        while rows := list(itertools.islice(items, SHARD_ROWS)):
-            path = store.shard_path(folder, count)
-            if count % hosts.count() == hosts.index() and _written_from(path) != (key := digest_rows(rows, settings)):
-                examples, notes = _encode(rows, encode, max_seconds, advance)
+        for number in range(shard_count(survey)):
+            rows, path = list(itertools.islice(items, SHARD_ROWS)), shard_path(folder, number)
+            if number % parts == index and _written_from(path) != (key := digest_rows(rows, settings)):
+                examples, notes = _encode(rows, encode, survey.max_seconds, advance)
                 if writing:
                     writing.result()
-                writing = writer.submit(store.write_shard, path, examples, notes | {"made_of": key})
+                else:
+                    (folder / store.INDEX).unlink(missing_ok=True)
+                writing = writer.submit(write_shard, path, examples, notes | {"made_of": key})
             else:
                 advance(len(rows))
-            count += 1
     if writing:
         writing.result()
-    return count
+
+
+def shard_count(survey: Survey) -> int:
+    return -(-survey.size // SHARD_ROWS)
 
 
 def made_of(survey: Survey, folder: Path, shards: int, settings: str) -> bool:
     """Whether `write_shards` would leave a folder of so many `shards` as it is."""
     items = iter(survey)
-    return shards == -(-survey.size // SHARD_ROWS) and all(
-        _written_from(store.shard_path(folder, number)) == digest_rows(itertools.islice(items, SHARD_ROWS), settings)
+    return shards == shard_count(survey) and all(
+        _written_from(shard_path(folder, number)) == digest_rows(itertools.islice(items, SHARD_ROWS), settings)
         for number in range(shards)
     )
 
 
 def shard_notes(folder: Path, shards: int, name: str) -> Iterator[dict[str, Any]]:
-    """The statistics of every kept row, which are stored under "facts", or every "rejected" row."""
-    for number in range(shards):
-        yield from store.read_notes(store.shard_path(folder, number))[name]
+    """The statistics of every kept row, which are stored under "facts", or every "rejected" row.
+
+    Statistics come with the number of their "shard".
+    """
+    for number, notes in enumerate(each_shard(Shard.notes, folder, range(shards))):
+        yield from (row | {"shard": number} for row in notes[name]) if name == "facts" else notes[name]
 
 
 def _written_from(path: Path) -> str | None:
     try:
-        return store.read_notes(path)["made_of"]
+        return Shard(path).notes()["made_of"]
     except InputError:
         return None
 
@@ -121,10 +131,11 @@ def _encode(
 
 
 def _groups(clips: Iterable[tuple[int, Clip]]) -> Iterator[list[tuple[int, Clip]]]:
+    most = lanes.devices() * (_CPU_SECONDS if jax.default_backend() == "cpu" else _ACCELERATOR_SECONDS)
     group, seconds = [], 0.0
     for pair in clips:
         group.append(pair)
-        if (seconds := seconds + pair[1].seconds) >= _GROUP_SECONDS:
+        if (seconds := seconds + pair[1].seconds) >= most:
             yield group
             group, seconds = [], 0.0
     if group:

@@ -1,123 +1,98 @@
-"""The prepared folder: examples as ragged arrays in memory-mapped shards."""
+"""The prepared folder: its index, and the reading of its examples, whether all of them or a part."""
 
-import dataclasses
+import collections
+import copy
 import functools
 import hashlib
+import itertools
 import json
-from collections.abc import Collection, Sequence
+import threading
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import safetensors
-import safetensors.numpy
 
 from sonax import files, parts
 from sonax.config import values_at
-from sonax.corpus.rows import Clip
+from sonax.corpus import cache
+from sonax.corpus.catalogue import open_catalogue, write_catalogue
+from sonax.corpus.shards import Example, Label, Shard, each_shard, shard_path, shard_paths, write_shard
 from sonax.errors import InputError
 from sonax.text.kinds import load_tokenizers
 from sonax.text.tokenizer import Tokenizer
 
+__all__ = ["INDEX", "Example", "Label", "Prepared", "read_index", "shard_path", "write_index", "write_shard"]
+
 FORMAT = 1
 INDEX = "prepared.json"
-_OPEN_SHARDS = 4096
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True, slots=True)
-class Label:
-    """What is known of an example besides its arrays. Augmented copies of a clip share one."""
-
-    id: str
-    text: str
-    seconds: float
-    speaker: str = ""
-    language: str = ""
-    source_text: str = ""
-    source_language: str = ""
-    tags: str = ""
-    corpus: str = ""
-    split: str = "train"
-
-    @classmethod
-    def of(cls, clip: Clip, corpus: int) -> "Label":
-        shared = {name: getattr(clip.row, name) for name in cls.__slots__ if name not in ("seconds", "corpus")}
-        return cls(seconds=clip.seconds, corpus=str(corpus), **shared)
-
-
-@dataclasses.dataclass(frozen=True)
-class Example:
-    """A label, and arrays whose first axis may differ between examples."""
-
-    label: Label
-    arrays: dict[str, np.ndarray]
-
-
-def shard_path(folder: Path, number: int) -> Path:
-    return folder / "shards" / f"{number:06d}.safetensors"
-
-
-def shard_paths(folder: Path) -> list[Path]:
-    return sorted(folder.glob(f"shards/{'[0-9]' * 6}.safetensors"))
-
-
-def write_shard(path: Path, examples: Sequence[Example], notes: Any = None) -> None:
-    """Stores examples in one file, with any JSON `notes` on how they were made."""
-    tensors = {}
-    for name in examples[0].arrays if examples else ():
-        pieces = [example.arrays[name] for example in examples]
-        tensors[name] = np.ascontiguousarray(np.concatenate(pieces))
-        tensors[f"{name}.lengths"] = np.array([len(part) for part in pieces], np.int64)
-    labels = [dataclasses.asdict(example.label) for example in examples]
-    with files.atomic(path) as scratch:
-        scratch.write_bytes(safetensors.numpy.save(tensors, {"labels": json.dumps(labels), "notes": json.dumps(notes)}))
-
-
-def read_notes(path: Path) -> Any:
-    return json.loads(_open(path).metadata()["notes"])
-
-
-def read_labels(path: Path) -> list[Label]:
-    return _labels(_open(path))
-
-
-def _labels(shard: Any) -> list[Label]:
-    return [Label(**label) for label in json.loads(shard.metadata()["labels"])]
+_HASHED_SHARDS = 256  # up to so many are read again for the fingerprint
+_CACHE_SHARE = 0.4  # of the cache, for one window: the next arrives while it is still being read
+_DENSE_SHARE = 0.25  # a host that needs this much of a shard fetches all of it
+_SWEEP_SHARDS = 3
+_LABELS = ""  # in place of an array's name
 
 
 def read_index(folder: Path) -> dict[str, Any]:
     """Empty unless the folder is complete."""
-    if not (folder / INDEX).is_file():
+    try:
+        index = json.loads((folder / INDEX).read_bytes())
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         return {}
-    index = json.loads((folder / INDEX).read_bytes())
     if index["format"] > FORMAT:
         raise InputError(f"{folder} has format {index['format']}; upgrade sonax to read it")
     return index
 
 
-def write_index(folder: Path, shards: int, **described: Any) -> None:
-    """Marks the folder complete. `described` holds the recipe and the fingerprints of codec and tokenizer."""
-    digest = hashlib.sha256()
-    for number in range(shards):
-        shard = _open(shard_path(folder, number))
-        digest.update(shard.metadata()["labels"].encode())
-        for name in sorted(shard.keys()):
-            digest.update(shard.get_tensor(name).data)
+def write_index(folder: Path, shards: int, *, left_out: Iterable[Sequence[Any]] = (), **described: Any) -> None:
+    """Marks the folder complete. `described` holds the recipe and the fingerprints of codec and tokenizer.
+
+    `left_out` gives the shard's number and the id of each training row that must not be trained on.
+    """
+    digest = _digest(folder, shards)
+    if left_out := sorted(map(list, left_out)):
+        digest.update(json.dumps(left_out).encode())
+        described["left_out"] = left_out
     index = {"format": FORMAT, "shards": shards, "fingerprint": digest.hexdigest()[:16], **described}
     for stale in [*shard_paths(folder)[shards:], *folder.glob(f"shards/{files.PARTIAL}*")]:
         stale.unlink()
+    write_catalogue(folder, index)
     files.write_json(folder / INDEX, index)
 
 
-def _open(path: Path) -> Any:
-    try:
-        return safetensors.safe_open(files.local(path), "numpy")
-    except (OSError, safetensors.SafetensorError) as error:
-        raise InputError(f"{path} is damaged or missing ({error}); delete it and prepare again") from error
+def _digest(folder: Path, shards: int) -> Any:
+    """Of the labels and the arrays. In a big folder it is made from the shards' own digests, if all have one."""
+    if shards > _HASHED_SHARDS:
+        digests = list(each_shard(lambda shard: shard.metadata.get("digest", ""), folder, range(shards)))
+        if all(digests):
+            return hashlib.sha256("".join(digests).encode())
+    digest = hashlib.sha256()
+    for shard in each_shard(lambda shard: shard, folder, range(shards)):
+        digest.update(shard.metadata["labels"].encode())
+        for name in shard.names:
+            digest.update(shard.whole(name).reshape(-1).view(np.uint8))
+    return digest
+
+
+class _Table(NamedTuple):
+    """Each example's number in the whole folder, its shard and its split, and where its arrays lie in that shard."""
+
+    numbers: np.ndarray
+    shards: np.ndarray
+    splits: np.ndarray
+    lengths: dict[str, np.ndarray]
+    starts: dict[str, np.ndarray]
 
 
 class Prepared:
-    """A prepared folder, opened for reading. Arrays stay on disk until asked for."""
+    """A prepared folder, or a part of one, opened for reading. Nothing is read until it is asked for.
+
+    Examples are numbered from 0, in a part too. The `lengths` and `labels` of all of a large folder take memory in
+    proportion to it, so training uses only its `sample`, its `window`s and `only` its dev split.
+
+    Attributes:
+        lengths: For each array's name, how many steps it has in each example.
+    """
 
     def __init__(self, folder: files.PathLike, trust: Collection[str] = ()):
         self.folder, self._trust = files.path(folder), trust
@@ -126,34 +101,203 @@ class Prepared:
             raise InputError(f"{folder} is not a finished prepared folder; run `sonax prepare` (again)")
         parts.check_trust(folder, values_at(self.index.get("recipe"), parts.DATA_KEYS), trust)
         self.metadata: dict[str, Any] = self.index.get("facts", {})
-        self._shard = functools.lru_cache(_OPEN_SHARDS)(lambda n: _open(shard_path(self.folder, n)))
-        self.labels: list[Label] = []
-        lengths: dict[str, list[np.ndarray]] = {}
-        counts = []
-        for shard in map(self._shard, range(self.index["shards"])):
-            labels = _labels(shard)
-            self.labels += labels
-            counts.append(len(labels))
-            for name in shard.keys():  # noqa: SIM118 (not a dict)
-                if name.endswith(".lengths"):
-                    lengths.setdefault(name.removesuffix(".lengths"), []).append(shard.get_tensor(name))
-        self.lengths = {name: np.concatenate(pieces) for name, pieces in lengths.items()}
-        self._ends = {name: np.concatenate([p.cumsum() for p in pieces]) for name, pieces in lengths.items()}
-        self._shard_of = np.repeat(np.arange(len(counts)), counts)
+        self.catalogue, self._remote = open_catalogue(self.folder, self.index), files.in_bucket(self.folder)
+        self._whole = self
+        self._select(np.arange(self.catalogue.shards))
+        if self._remote and self.catalogue.summary.nbytes <= 2 * _CACHE_SHARE * cache.shared().size:
+            self._dense = set(self._shards.tolist())
+
+    def _select(self, shards: np.ndarray, split: str | None = None, numbers: Sequence[int] | None = None) -> None:
+        self._shards, self._split, self._numbers = shards, split, numbers
+        self._rank = np.zeros(self.catalogue.shards, np.int32)
+        self._dense: set[int] = set()  # the shards that are fetched in blocks, and not an example at a time
+        self._opened: dict[int, tuple[Shard, dict[int, Label]]] = {}
+        self._opening: dict[int, threading.Lock] = {}
+        self._touched: dict[str, set[int]] | None = collections.defaultdict(set) if self._remote else None
+        vars(self).pop("_table", None)
+
+    def _part(self, shards: np.ndarray, split: str | None = None, numbers: Sequence[int] | None = None) -> "Prepared":
+        (part := copy.copy(self._whole))._select(np.unique(shards), split, numbers)
+        return part
+
+    def sample(self) -> "Prepared":
+        """Training examples to fit statistics on: all of a small folder, and some thousands of a large one.
+
+        They include every language, the thousand most heard speakers, and the longest example.
+        """
+        if self is not self._whole or not self.catalogue.is_large:
+            return self
+        numbers = self.catalogue.summary.sample
+        return self._part(self.catalogue.shard_of(numbers), numbers=numbers)
+
+    def only(self, split: str) -> "Prepared":
+        return self._part(self.catalogue.shards_with(split), split)
+
+    def window(self, shards: np.ndarray) -> "Prepared":
+        """The training examples of these shards, whose order gives the examples' `homes`."""
+        part = self._part(shards, "train")
+        part._rank[shards], part._dense = np.arange(len(shards)), set(shards.tolist())
+        return part
 
     @functools.cached_property
+    def _table(self) -> _Table:
+        summary, shards = self.catalogue.summary, self._shards.tolist()
+        arrays, wanted = len(summary.step_bytes), None if self._numbers is None else np.array(self._numbers)
+        pieces = [np.zeros((0, 3 + 2 * arrays), np.int64)]
+        for shard, table_NC in zip(shards, self.catalogue.tables(shards), strict=True):
+            numbers_N = self.catalogue.firsts[shard] + np.arange(len(table_NC))
+            starts_NA = table_NC[:, 1:].cumsum(0, np.int64) - table_NC[:, 1:]
+            piece = np.column_stack([numbers_N, np.full_like(numbers_N, shard), table_NC, starts_NA])
+            if self._split is not None:
+                piece = piece[table_NC[:, 0] == self._code(self._split)]
+            pieces.append(piece if wanted is None else piece[np.isin(numbers_N, wanted)])
+        numbers_N, shards_N, splits_N, *columns = np.concatenate(pieces).T
+        lengths, starts = (dict(zip(summary.step_bytes, columns[n:], strict=False)) for n in (0, arrays))
+        return _Table(numbers_N, shards_N, splits_N, lengths, starts)
+
+    def _code(self, split: str) -> int:
+        return [*self.catalogue.summary.counts, split].index(split)
+
+    @property
     def tokenizers(self) -> dict[str, Tokenizer]:
+        return self._whole._tokenizers
+
+    @functools.cached_property
+    def _tokenizers(self) -> dict[str, Tokenizer]:
         return load_tokenizers(self.folder, self.index["tokenizers"], self._trust)
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return int(self.catalogue.firsts[-1]) if self is self._whole else len(self.numbers)
 
-    def get(self, name: str, example: int) -> np.ndarray:
-        end = int(self._ends[name][example])
-        start = end - int(self.lengths[name][example])
-        stored = self._shard(int(self._shard_of[example])).get_slice(name)
-        return stored[start:end] if end > start else stored[0:0]
+    @property
+    def numbers(self) -> np.ndarray:
+        """Each example's number in the whole folder, in ascending order."""
+        return self._table.numbers
+
+    @property
+    def homes(self) -> np.ndarray:
+        """A number for each example. One host can read those with the same number without fetching more."""
+        return self._rank[self._table.shards]
+
+    @property
+    def lengths(self) -> Mapping[str, np.ndarray]:
+        return _Lengths(self)
+
+    @property
+    def labels(self) -> Sequence[Label]:
+        return _Labels(self)
 
     def split(self, name: str) -> np.ndarray:
         """The numbers of the examples in a split."""
-        return np.flatnonzero([label.split == name for label in self.labels])
+        return np.flatnonzero(self._table.splits == self._code(name))
+
+    def get(self, name: str, example: int) -> np.ndarray:
+        self._note_use(name, int(self._table.shards[example]))
+        return self._get(name, example)
+
+    def _get(self, name: str, example: int) -> np.ndarray:
+        table = self._table
+        shard, start, count = (int(x[example]) for x in (table.shards, table.starts[name], table.lengths[name]))
+        return self._open(shard)[0].steps(name, start, count, with_neighbours=shard in self._dense)
+
+    def _label(self, example: int) -> Label:
+        self._note_use(_LABELS, shard := int(self._table.shards[example]))
+        return self._open(shard)[1][int(self._table.numbers[example])]
+
+    def _open(self, number: int) -> tuple[Shard, dict[int, Label]]:
+        """A shard, and the labels of those of its examples that are in this part."""
+        if number not in self._opened:
+            with self._opening.setdefault(number, threading.Lock()):
+                if number not in self._opened:
+                    shard, (first, after) = Shard(shard_path(self.folder, number)), self.catalogue.firsts[number:][:2]
+                    if len(fields := shard.fields()) != after - first:
+                        raise InputError(f"shard {number} of {self.folder} has been replaced; prepare it again")
+                    ours = self.numbers[slice(*np.searchsorted(self.numbers, [first, after]))].tolist()
+                    shard.metadata.clear()
+                    self._opened[number] = shard, {example: Label(**fields[example - first]) for example in ours}
+        return self._opened[number]
+
+    def expect(self, examples: np.ndarray) -> None:
+        """Says that this host will read these examples of a window, and starts to fetch them. Calls add up."""
+        if not self._remote:
+            return
+        shards, counts = np.unique(self._table.shards[examples], return_counts=True)
+        before = self._dense if self._touched is None else set()
+        dense = before | set(shards[counts >= _DENSE_SHARE * np.diff(self.catalogue.firsts)[shards]].tolist())
+        fits = self.cache_share(np.isin(self._table.shards, list(dense))) <= _CACHE_SHARE
+        self._dense, self._touched = dense if fits else before, None
+        for shard in shards.tolist():
+            self._fetch_shard(shard, list(self.lengths), urgent=False)
+
+    def prefetch(self, examples: np.ndarray, names: Iterable[str] = ()) -> None:
+        """Starts to fetch examples that will be read within a few steps."""
+        for example, name in itertools.product(examples.tolist(), names or self.lengths) if self._remote else ():
+            cache.in_background(functools.partial(self._get, name, example), urgent=True)
+
+    def cache_share(self, examples: Any, names: Iterable[str] = ()) -> float:
+        """How much of the cache these examples would take."""
+        step_bytes = self.catalogue.summary.step_bytes
+        taken = sum(step_bytes[name] * int(self.lengths[name][examples].sum()) for name in names or step_bytes)
+        return taken / cache.shared().size
+
+    def _fetch_shard(self, number: int, names: list[str], *, urgent: bool) -> None:
+        def fetch() -> None:
+            shard, _ = self._open(number)
+            for name in names if number in self._dense else ():
+                for read in shard.block_reads(name):
+                    cache.in_background(read, urgent=urgent)
+
+        cache.in_background(fetch, urgent=urgent)
+
+    def _note_use(self, name: str, shard: int) -> None:
+        """A task that plans or fits goes through one array, or the labels, of every example. Once it has read from
+        a few shards, the rest is fetched side by side."""
+        if (touched := self._touched) is None or len(touched[name]) >= _SWEEP_SHARDS or shard in touched[name]:
+            return
+        touched[name].add(shard)
+        if len(touched[name]) < _SWEEP_SHARDS or (self is self._whole and self.catalogue.is_large):
+            return
+        names = [name] if name and self.cache_share(slice(None), [name]) <= 2 * _CACHE_SHARE else []
+        for number in self._shards.tolist():
+            self._fetch_shard(number, names, urgent=True)
+        if names and not self._dense and self is not self._whole:
+            self.prefetch(np.arange(len(self)), names)
+
+
+class _Lengths(Mapping[str, np.ndarray]):
+    """Its names are known without reading the table."""
+
+    def __init__(self, data: Prepared):
+        self._data, self._names = data, data.catalogue.summary.step_bytes
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self._data._table.lengths[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+class _Labels(Sequence[Label]):
+    """A shard's labels are read when one is asked for. A pass over those of a whole folder keeps none."""
+
+    def __init__(self, data: Prepared):
+        self._data = data
+
+    def __getitem__(self, example: Any) -> Any:
+        if isinstance(example, slice):
+            return list(map(self._data._label, range(len(self))[example]))
+        return self._data._label(example)
+
+    def __iter__(self) -> Iterator[Label]:
+        if (data := self._data) is not data._whole:
+            return map(data._label, range(len(data)))
+        return itertools.chain.from_iterable(each_shard(Shard.labels, data.folder, range(data.catalogue.shards)))
+
+    def __len__(self) -> int:
+        return len(self._data)

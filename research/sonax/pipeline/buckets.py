@@ -8,14 +8,18 @@ _CANDIDATES = 400
 _STEP_COST = 0.02  # of a full batch: keeps a small corpus from being split into tiny batches
 
 
+def most_rows(length: Any, frames_per_batch: int, row_multiple: int) -> Any:
+    """The rows of a full batch."""
+    return np.maximum(frames_per_batch // (length * row_multiple), 1) * row_multiple
+
+
 def divide(count: Any, length: Any, frames_per_batch: int, row_multiple: int) -> tuple[Any, Any]:
     """(batches, rows in each) for `count` rows of `length`: the fewest batches, then the fewest rows.
 
     >>> [int(n) for n in divide(17, 10, frames_per_batch=160, row_multiple=2)]
     [2, 10]
     """
-    most_rows = np.maximum(frames_per_batch // (length * row_multiple), 1) * row_multiple
-    batches = -(-count // most_rows)
+    batches = -(-count // most_rows(length, frames_per_batch, row_multiple))
     return batches, -(-count // (batches * row_multiple)) * row_multiple
 
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import itertools
+import functools
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sonax import threads
 from sonax.errors import InputError
-from sonax.pipeline.plan import Plan
+from sonax.pipeline.plan import AnyPlan
 from sonax.tensorflow import tensorflow
 
 if TYPE_CHECKING:
@@ -29,18 +30,19 @@ class Batches:
 
     `gather(rows, shape, step)` builds numeric arrays for one host's consecutive slice of a batch's rows. It must be
     pure: it runs on several threads, ahead of its turn. `transform` then maps its result in TensorFlow.
+
+    Attributes:
+        read_ahead: If set, it is called with a step, a host and the number of hosts before that step is gathered.
     """
 
-    def __init__(self, plan: Plan, gather: Gather, *, endless: bool, transform: Transform | None = None):
-        self.plan, self.gather, self._transform = plan, gather, transform
-        self._stop = _ENDLESS if endless else plan.steps_per_epoch
+    read_ahead: Callable[[int, int, int], None] | None = None
+
+    def __init__(self, plan: AnyPlan, gather: Gather, *, endless: bool, transform: Transform | None = None):
+        self.plan, self.gather, self.endless, self.transform = plan, gather, endless, transform
 
     def dataset(self, *, start: int = 0, stop: int | None = None, host: int = 0, hosts: int = 1) -> tf.data.Dataset:
         """The batches from step `start` up to `stop`, with the rows of `host` among `hosts`."""
-        if not 0 <= host < hosts:
-            raise InputError(f"host must lie in [0, {hosts}), got {host}")
-        if uneven := [shape[0] for shape in self.plan.shapes if shape[0] % hosts]:
-            raise InputError(f"{hosts} hosts cannot share a batch of {uneven[0]} rows; plan with row_multiple={hosts}")
+        steps = self._steps(start, stop, host, hosts)
         tf, first = tensorflow(), self._read(start, host, hosts)
         dtypes, ranks = [np.asarray(x).dtype for x in first.values()], {name: np.ndim(x) for name, x in first.items()}
 
@@ -51,34 +53,44 @@ class Batches:
         def load(step: Any) -> dict[str, Any]:
             tensors = zip(ranks, tf.numpy_function(read_in_order, [step], dtypes), strict=True)
             batch = {name: tf.ensure_shape(tensor, [None] * ranks[name]) for name, tensor in tensors}
-            return self._transform(batch) if self._transform else batch
+            return self.transform(batch) if self.transform else batch
 
-        steps = tf.data.Dataset.range(start, self._stop if stop is None else stop)
-        untraced = tf.autograph.experimental.do_not_convert(load)
-        return steps.map(untraced, num_parallel_calls=_PARALLEL, deterministic=True).prefetch(_PREFETCH)
+        untraced, numbers = tf.autograph.experimental.do_not_convert(load), tf.data.Dataset.range(start, steps.stop)
+        return numbers.map(untraced, num_parallel_calls=_PARALLEL, deterministic=True).prefetch(_PREFETCH)
 
     def numpy(self, *, start: int = 0, stop: int | None = None, host: int = 0, hosts: int = 1) -> Iterator[Arrays]:
         """`dataset` as NumPy arrays. An error in `gather` is raised as itself, at the step that causes it."""
+        steps = self._steps(start, stop, host, hosts)
+        if not self.transform:  # then TensorFlow would add only its memory and its time to import
+            read = functools.partial(self._read, host=host, hosts=hosts)
+            yield from map(dict, threads.ahead(read, steps, _PARALLEL, _PARALLEL + _PREFETCH))
+            return
         iterator = self.dataset(start=start, stop=stop, host=host, hosts=hosts).as_numpy_iterator()
-        for step in itertools.count(start):
+        for step in steps:
             try:
                 batch = next(iterator)
-            except StopIteration:
-                return
             except tensorflow().errors.OpError:
                 self._read(step, host, hosts)  # TensorFlow keeps only an exception's text; this raises the real one
                 raise
             yield batch
 
+    def _steps(self, start: int, stop: int | None, host: int, hosts: int) -> range:
+        if not 0 <= host < hosts:
+            raise InputError(f"host must lie in [0, {hosts}), got {host}")
+        if uneven := [shape[0] for shape in self.plan.shapes if shape[0] % hosts]:
+            raise InputError(f"{hosts} hosts cannot share a batch of {uneven[0]} rows; plan with row_multiple={hosts}")
+        return range(start, (_ENDLESS if self.endless else self.plan.steps_per_epoch) if stop is None else stop)
+
     def _read(self, step: int, host: int, hosts: int) -> Arrays:
+        if self.read_ahead:
+            self.read_ahead(step, host, hosts)
         batch = self.plan.batch(step)
-        share = len(batch.rows) // hosts
-        return self.gather(batch.rows[host * share : (host + 1) * share], batch.shape, step)
+        return self.gather(batch.share(host, hosts), batch.shape, step)
 
 
-def dataset(plan: Plan, gather: Gather, *, transform: Transform | None = None, **where: Any) -> tf.data.Dataset:
+def dataset(plan: AnyPlan, gather: Gather, *, transform: Transform | None = None, **where: Any) -> tf.data.Dataset:
     return Batches(plan, gather, endless=True, transform=transform).dataset(**where)
 
 
-def batches(plan: Plan, gather: Gather, *, transform: Transform | None = None, **where: Any) -> Iterator[Arrays]:
+def batches(plan: AnyPlan, gather: Gather, *, transform: Transform | None = None, **where: Any) -> Iterator[Arrays]:
     return Batches(plan, gather, endless=True, transform=transform).numpy(**where)

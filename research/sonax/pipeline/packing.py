@@ -7,6 +7,9 @@ import bisect
 
 import numpy as np
 
+EMPTY = -1  # a place in a row that holds no example
+
+_SPARE_ROWS = 0.015
 _MOST_CANDIDATES = 8
 _FEWEST_PAIRS = 8192
 
@@ -31,8 +34,13 @@ def first_fit(lengths_N: np.ndarray, capacity: int) -> np.ndarray:
     return pack_N
 
 
+def with_spares(pack_N: np.ndarray) -> int:
+    """The number of packs, with a few more that give `balance` room to move."""
+    return int((pack_N.max(initial=-1) + 1) * (1 + _SPARE_ROWS))
+
+
 def balance(
-    pack_N: np.ndarray, lengths_NC: np.ndarray, packs: int, capacity: int, rng: np.random.Generator
+    pack_N: np.ndarray, lengths_NC: np.ndarray, packs: int, capacity: int, rng: np.random.Generator, rounds: int = 0
 ) -> np.ndarray:
     """Evens out the loads of `packs` packs in every column, keeping the first within `capacity`.
 
@@ -45,7 +53,7 @@ def balance(
     lengths_NC = np.pad(lengths_NC, ((0, 1), (0, 0)))
     weights_C = (packs / np.maximum(lengths_NC.sum(0), 1)).astype(np.float32)
     tries = np.arange(min(_MOST_CANDIDATES, count // packs + 1))
-    for round_ in range(np.clip(4_000_000 // count, 30, 100)):
+    for round_ in range(rounds or np.clip(4_000_000 // count, 30, 100)):
         loads_PC = loads(pack_N, lengths_NC, packs)
         members, starts_P, sizes_P = _members(pack_N[:count], packs)
         places_PK = (rng.integers(count, size=(packs, 1)) + tries) % np.maximum(sizes_P, 1)[:, None]
@@ -74,10 +82,10 @@ def loads(pack_N: np.ndarray, lengths_NC: np.ndarray, packs: int) -> np.ndarray:
     return np.stack([np.bincount(pack_N, column, packs) for column in lengths_NC.T], 1).astype(np.int64)
 
 
-def grid(pack_N: np.ndarray, packs: int, empty: int) -> np.ndarray:
-    """The examples of each pack as a row, padded with `empty`."""
+def grid(pack_N: np.ndarray, packs: int) -> np.ndarray:
+    """The examples of each pack as a row, padded with `EMPTY`."""
     members, _, sizes_P = _members(pack_N, packs)
-    rows = np.full((packs, sizes_P.max()), empty, np.int32)
+    rows = np.full((packs, sizes_P.max()), EMPTY, np.int32)
     rows[np.arange(sizes_P.max()) < sizes_P[:, None]] = members
     return rows
 

@@ -164,7 +164,7 @@ class SpeechPipeline(Batches):
             batch["tokens"][row, : len(tokens)] = tokens
             batch["frames"][row] = frames
             batch["token_counts"][row] = len(tokens)
-            batch["example"][row] = example
+            batch["example"][row] = self._prepared.numbers[example]
             if self._specaugment:
                 rng = np.random.default_rng([self._seed, step, number, _MASK_STREAM])
                 spans, bands = self._specaugment.draw(rng, frames, self._width)

@@ -12,6 +12,7 @@ from sonax.corpus.store import Prepared
 from sonax.files import PathLike
 from sonax.layers.weights import assemble, weights_of
 from sonax.pipeline.dataset import Batches
+from sonax.pipeline.windows import split_batches, window_shards
 from sonax.runs import setup
 from sonax.runs.request import trusted
 from sonax.tasks.base import Model
@@ -41,12 +42,14 @@ def batches(
     model: Model | None = None,
     split: str = "train",
     seed: int = 0,
+    row_multiple: int = 1,
     trust: Collection[str] = (),
 ) -> Batches:
     """Call `.dataset()` on the result for a `tf.data.Dataset`, or `.numpy()` for an iterator.
 
     With a `model`, the batches are those that `model.loss` takes, in its own vocabulary. `overrides` change the
-    recipe, such as `batching.*`. The train split is shuffled, augmented and endless.
+    recipe, such as `batching.*`. The train split is shuffled, augmented and endless. `row_multiple` divides
+    every batch's rows, so that as many hosts can share them.
     """
     changes = recipes.merge({"train": {"seed": seed}}, recipes.parse_overrides(overrides))
     trust = parts.trusted(trust, recipes.values_at(model.task.recipe if model else changes, parts.MODEL_KEYS))
@@ -59,4 +62,6 @@ def batches(
     task.check_data(prepared)
     if not model:
         task.fit(prepared, None)
-    return task.batches(prepared, prepared.split(split), train=split == "train", row_multiple=1)
+    config = task.config.train
+    shards = window_shards(prepared, config.window_shards, row_multiple)
+    return split_batches(task.batches, prepared, split, shards=shards, row_multiple=row_multiple, seed=config.seed)

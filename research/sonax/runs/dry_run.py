@@ -46,7 +46,7 @@ def planned(
     trust: Collection[str] = (),
 ) -> Planned:
     """A small sample of the corpus will do as `data`: it is repeated until it fills a few batches."""
-    prepared = Prepared(data, trusted(config, overrides, trust))
+    prepared = Prepared(data, trusted(config, overrides, trust)).sample()
     model, examples = setup.starting_point(config, overrides, prepared, init, trust), prepared.split("train")
     mesh = make_mesh((train := model.task.config.train).mesh)
     rows = train.rows_for(sharding.row_shards(mesh))

@@ -12,14 +12,16 @@ import numpy as np
 from sonax import config as recipes
 from sonax import corpus, files, hosts, outputs, parts, resources, tasks
 from sonax.audio.features import FeatureConfig, extract
-from sonax.corpus import report, store
-from sonax.corpus.prepare import made_of, shard_notes, write_shards
+from sonax.corpus import catalogue, report, store
+from sonax.corpus.prepare import made_of, shard_count, shard_notes, write_shards
+from sonax.corpus.shards import Shard, shard_paths
 from sonax.corpus.survey import DataConfig, Survey
 from sonax.errors import InputError
 from sonax.files import PathLike
+from sonax.pipeline.windows import split_batches, window_shards
 from sonax.progress import log
 from sonax.runs.request import read_request
-from sonax.tasks.base import Task
+from sonax.tasks.base import Preprocessor, Task
 
 Sources = PathLike | Sequence[PathLike]
 
@@ -38,41 +40,86 @@ def prepare(
     overrides: recipes.Overrides = (),
     *,
     dev: Sources = (),
+    part: tuple[int, int] | None = None,
 ) -> Path:
-    """Prepares one or more corpora for a recipe. Run again, it redoes only what is missing or has changed."""
-    return prepare_recipe(recipes.merge(*read_request(config, overrides)), source, files.path(out), dev)
+    """Prepares one or more corpora for a recipe. Run again, it redoes only what is missing or has changed.
+
+    With `part=(i, n)`, it is the i-th of n separate jobs, counted from 0. The last one to end finishes the folder.
+    """
+    return prepare_recipe(recipes.merge(*read_request(config, overrides)), source, files.path(out), dev, part)
 
 
-def prepare_recipe(recipe: recipes.Tree, source: Sources, folder: Path, dev: Sources = ()) -> Path:
+def prepare_recipe(
+    recipe: recipes.Tree, source: Sources, folder: Path, dev: Sources = (), part: tuple[int, int] | None = None
+) -> Path:
+    if part and not 0 <= part[0] < part[1]:
+        raise InputError(f"there is no part {part[0]} of {part[1]}; parts are counted from 0")
     hosts.connect()
+    if part and hosts.count() > 1:
+        raise InputError("a job's hosts share the work by themselves, so it takes no part")
     task, survey, recipe = _request(recipe, source, dev)
-    with outputs.claim(folder):
+    if part and not _write_part(task, survey, recipe, folder, part):
+        log.info(f"Part {part[0]} is done. The last part to end finishes {folder}.")
+        return folder
+    with contextlib.suppress(*[outputs.BusyError] * bool(part)), outputs.claim(folder):  # another part may be at it
         with hosts.together() as leading:
             if leading:
-                _check_request(folder, recipe, survey)
-                files.write_json(folder / _REQUEST, {"sources": survey.names, "recipe": recipe})
-        encode, tokenizers, metadata = task.preprocessor(survey, folder)
-        fingerprints = {name: tokenizer.fingerprint for name, tokenizer in tokenizers.items()}
-        made = {"recipe": recipe, "tokenizers": fingerprints, "facts": metadata | {"method": _METHOD}}
+                _record_request(folder, recipe, survey)
+        preprocessor = task.preprocessor(survey, folder)
+        made = _made(recipe, preprocessor)
         if hosts.gather(not hosts.index() and _is_done(folder, survey, made))[0]:
+            if not hosts.index() and not catalogue.is_stored(folder, index := store.read_index(folder)):
+                catalogue.write_catalogue(folder, index)
             log.info(f"Nothing has changed. Report: {folder / 'report.html'}")
             return folder
         with hosts.together() as leading:
             if leading:
                 (folder / store.INDEX).unlink(missing_ok=True)
         with hosts.together():
-            longest = task.config.data.max_seconds
-            shards = write_shards(survey, folder, encode, settings=_settings(made), max_seconds=longest)
+            if not part:
+                write_shards(survey, folder, preprocessor.encode, _settings(made), (hosts.index(), hosts.count()))
         with hosts.together() as leading:
             if leading:
-                _list_rejected(folder, shards, survey)
-                for name, tokenizer in tokenizers.items():
-                    tokenizer.save(folder / name)
-                for stale in _REPORTS:
-                    (folder / stale).unlink(missing_ok=True)
-                store.write_index(folder, shards, **made, revisions=resources.revisions(recipe))
-                _report(task, survey, folder, shards)
+                _finish(task, survey, folder, preprocessor, made)
     return folder
+
+
+def _write_part(task: Task, survey: Survey, recipe: recipes.Tree, folder: Path, part: tuple[int, int]) -> bool:
+    """Needs no lock, since no two parts write the same shard. Returns whether all the shards are now there."""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file; the output needs a folder")
+    try:
+        _record_request(folder, recipe, survey)
+    except InputError:  # another part's request may have appeared in a folder that had none a moment before
+        _record_request(folder, recipe, survey)
+    preprocessor = task.preprocessor(survey, folder)
+    settings, shards = _settings(_made(recipe, preprocessor)), shard_count(survey)
+    write_shards(survey, folder, preprocessor.encode, settings, part)
+    return len(shard_paths(folder)) >= shards and made_of(survey, folder, shards, settings)
+
+
+def _made(recipe: recipes.Tree, preprocessor: Preprocessor) -> recipes.Tree:
+    fingerprints = {name: tokenizer.fingerprint for name, tokenizer in preprocessor.tokenizers.items()}
+    return {"recipe": recipe, "tokenizers": fingerprints, "facts": preprocessor.metadata | {"method": _METHOD}}
+
+
+def _finish(task: Task, survey: Survey, folder: Path, preprocessor: Preprocessor, made: recipes.Tree) -> None:
+    _list_rejected(folder, shards := shard_count(survey), survey)
+    for name, tokenizer in preprocessor.tokenizers.items():
+        tokenizer.save(folder / name)
+    for stale in _REPORTS:
+        (folder / stale).unlink(missing_ok=True)
+    store.write_index(folder, shards, **made, revisions=resources.revisions(made["recipe"]))
+    _report(task, survey, folder, shards)
+
+
+def _record_request(folder: Path, recipe: recipes.Tree, survey: Survey) -> None:
+    _check_request(folder, recipe, survey)
+    request = {"sources": survey.names, "recipe": recipe}
+    with contextlib.suppress(FileNotFoundError, ValueError):
+        if json.loads((folder / _REQUEST).read_bytes()) == json.loads(json.dumps(request)):
+            return
+    files.write_json(folder / _REQUEST, request)
 
 
 def is_current(recipe: recipes.Tree, source: PathLike, folder: Path) -> bool:
@@ -98,7 +145,7 @@ def _check_request(folder: Path, recipe: recipes.Tree, survey: Survey | None = N
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return outputs.check_empty(folder, "prepared data needs a folder of its own")
     store.read_index(folder)  # refuses a newer format
-    if any(map(_labels, shards := store.shard_paths(folder))):
+    if any(map(_labels, shards := shard_paths(folder))):
         if survey and not changes and sources != survey.names and not _has_moved(shards, survey):
             changes["sources"] = (sources, survey.names)
         if changes:
@@ -112,7 +159,7 @@ def _check_request(folder: Path, recipe: recipes.Tree, survey: Survey | None = N
 
 def _labels(shard: Path) -> list[store.Label]:
     with contextlib.suppress(InputError):  # a damaged shard is made again
-        return store.read_labels(shard)
+        return Shard(shard).labels()
     return []
 
 
@@ -184,8 +231,10 @@ def _report(task: Task, survey: Survey, folder: Path, shards: int) -> None:
 def _planned(task: Task, folder: Path) -> recipes.Tree:
     try:
         task.fit(data := store.Prepared(folder, parts.packages(recipes.values_at(task.recipe, parts.DATA_KEYS))), None)
-        plan = task.batches(data, data.split("train"), train=True, row_multiple=task.config.train.rows_for(1)).plan
+        rows = (config := task.config.train).rows_for(1)
+        shards = window_shards(data, config.window_shards, rows)
+        plan = split_batches(task.batches, data, "train", shards=shards, row_multiple=rows, seed=config.seed).plan
+        return {"padding_share": plan.padding_share, "shapes": plan.shapes}
     except InputError as error:
         log.info(f"The report has no batch plan: {error}")
         return {}
-    return {"padding_share": plan.padding_share, "shapes": plan.shapes}

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Collection
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -15,6 +16,7 @@ from sonax.corpus.store import Prepared
 from sonax.errors import InputError
 from sonax.files import PathLike
 from sonax.layers.weights import Weights, assemble, check_fit, dotted, skeleton, weights_of
+from sonax.pipeline.windows import split_batches
 from sonax.progress import log
 from sonax.runs.load import read_model
 from sonax.runs.request import read_request, trusted
@@ -89,15 +91,24 @@ def _adapters(task: Task[Any], weights: Weights, initial: Weights) -> recipes.Tr
     return {"layers": layers, "base": base}
 
 
-def make_job(model: StoredModel, data: Prepared, row_multiple: int, examples: np.ndarray | None = None) -> Job:
-    task, train, dev = model.task, data.split("train") if examples is None else examples, data.split("dev")
-    score = task.dev_metrics(data, dev) if len(dev) else None
+def make_job(
+    model: StoredModel, data: Prepared, row_multiple: int, examples: np.ndarray | None = None, run: Path | None = None
+) -> Job:
+    """`examples` replace the train split."""
+    task, shards = model.task, model.task.metadata.get("window_shards")
+    sizes = {"shards": shards, "row_multiple": row_multiple, "seed": task.config.train.seed}
+    if examples is None:
+        train = split_batches(task.batches, data, "train", run=run, **sizes)
+    else:
+        train = task.batches(data, examples, train=True, row_multiple=row_multiple)
+    held_out = data.only("dev") if shards else data
+    score = task.dev_metrics(held_out, dev) if len(dev := held_out.split("dev")) else None
     return Job(
         build=task.build_with_adapters,
         given=model.weights,
         is_frozen=task.is_frozen,
         loss=task.loss,
-        train=task.batches(data, train, train=True, row_multiple=row_multiple),
-        dev=task.batches(data, dev, train=False, row_multiple=row_multiple) if len(dev) else None,
+        train=train,
+        dev=split_batches(task.batches, data, "dev", **sizes) if len(dev) else None,
         dev_metrics=score and (lambda weights: score(task.predictor(assemble(task.skeleton, jax.device_put(weights))))),
     )

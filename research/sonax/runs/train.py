@@ -12,6 +12,7 @@ from sonax.checkpoints.tensors import save_tensors
 from sonax.corpus.store import INDEX, Prepared, read_index
 from sonax.errors import InputError
 from sonax.files import PathLike
+from sonax.pipeline.windows import window_shards
 from sonax.runs import environment, resume, setup
 from sonax.runs.prepare import is_current, prepare, prepare_recipe
 from sonax.runs.request import trusted
@@ -63,8 +64,9 @@ def train(
             read = resources.revisions(init, model.task.recipe) | prepared.index.get("revisions", {})
             model.task.metadata["revisions"] |= read
             rows = _row_multiple(model.task)
+            model.task.metadata["window_shards"] = window_shards(prepared, model.task.config.train.window_shards, rows)
 
-        task, job = model.task, setup.make_job(model, prepared, rows)
+        task, job = model.task, setup.make_job(model, prepared, rows, run=run)
         done = finished == task.config.train.steps
         hosts.gather(None)  # every host has read the old description
         with hosts.together() as leading:

@@ -36,6 +36,7 @@ class TrainConfig:
     ema: float = 0.0
     accumulate: int = 1
     row_multiple: int = 4
+    window_shards: int | None = None  # how many shards are shuffled together; by default it follows their size
     dtype: Literal["float32", "bfloat16"] = "float32"
     freeze: tuple[str, ...] = ()
     init_only: tuple[str, ...] = ()
@@ -52,6 +53,8 @@ class TrainConfig:
         for name in _POSITIVE:
             if getattr(self, name) <= 0:
                 raise ValueError(f"{name} must be positive, got {getattr(self, name)}")
+        if self.window_shards is not None and self.window_shards < 1:
+            raise ValueError(f"window_shards must be positive, got {self.window_shards}")
         if self.keep < 2:
             raise ValueError("keep must be at least 2, so that a damaged checkpoint is never the only one")
         if not 0 <= self.ema < 1 or self.warmup < 0 or not 0 <= self.seed < 2**31:

@@ -79,6 +79,8 @@ def train(job: Job, config: TrainConfig, mesh: Mesh, run: Path, watch: Watcher |
             due = step % config.save_every == 0 or step == config.steps
             row = report(step, metrics, with_dev=due) if due or step % config.log_every == 0 else {}
             if due or previous[STOP]:
+                if curves:
+                    curves.flush()
                 checkpoints.save(step, state, row.get("dev_loss"))
             if previous[STOP] and step < config.steps:
                 raise Stopped(f"Stopped and saved at step {step}; run the same command to go on.")

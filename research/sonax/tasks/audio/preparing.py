@@ -68,8 +68,8 @@ class _Encoder:
             if leading and not path.exists():
                 earlier = list(folder.glob(f"aligner-{'[0-9a-f]' * 8}.safetensors"))
                 save_tensors(path, dataclasses.asdict(Aligner.fit(self._sample(survey), text.size)))
-                for stale in earlier:
-                    stale.unlink()
+                for stale in set(earlier) - {path}:  # another part of an array job may be here too
+                    stale.unlink(missing_ok=True)
         self._aligner = Aligner(**Tensors(files.local(path)))
         return files.digest(path)
 

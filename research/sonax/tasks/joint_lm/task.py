@@ -76,7 +76,7 @@ class JointLm(Task[JointLmRecipe]):
         self.tokenizers = vocabularies.starting_tokenizers(data, init)
         if init:
             metadata.check_codes(data, init)
-        self.metadata = metadata.gather(data, self.tokenizers["text"], voices=False)
+        self.metadata = metadata.gather(data.sample(), self.tokenizers["text"], voices=False)
 
     def starting_weights(self, data: Prepared, init: StoredModel | None) -> Weights:
         if init is None:

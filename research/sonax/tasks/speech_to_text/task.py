@@ -104,6 +104,7 @@ class SpeechToText(Task[SpeechToTextRecipe]):
     def fit(self, data: Prepared, init: Task[Any] | None) -> None:
         """A tokenizer without an end id gets one after its own."""
         super().fit(data, init)
+        data = data.sample()
         config, train, tokenizer = self.config, data.split("train"), self.tokenizers["text"]
         if init:
             self.metadata = {key: init.metadata[key] for key in _INHERITED if key in init.metadata}

@@ -1,5 +1,6 @@
 """Packs examples into rows. A row's examples are numbered from 1, alike in its frames, text and tags."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,8 @@ class Layout:
         self._blank: Any = head.blank if head else np.int32(codes.size)
         self._frames: Any = metadata.matching_codec(task).latent if head and head.continuous else np.asarray
         self._voices = {name: np.array(voice, np.float32) for name, voice in task.metadata["speakers"].items()}
-        self._peers, self._voice_width = metadata.by_speaker(data, examples), codes.width
+        self._homes_N, self._voice_width = data.homes, codes.width
+        self._peers = functools.cache(lambda home: metadata.by_speaker(data, examples[self._homes_N[examples] == home]))
         streams = model.encoders if model else task.tokenizers
         readers = {name: token_reader(data, task.tokenizers[name], name) for name in streams}
         self._tokens = {name: read for name, (read, _) in readers.items()}
@@ -41,7 +43,6 @@ class Layout:
             row_multiple=row_multiple,
             seed=self._seed,
         )
-        self._most = max(len(row) for step in range(self.plan.steps_per_epoch) for row in self.plan.batch(step).rows)
 
     def gather(self, rows: list[np.ndarray], shape: tuple[int, ...], step: int) -> dict[str, np.ndarray]:
         batch = self._empty(len(rows), shape)
@@ -65,7 +66,7 @@ class Layout:
             batch["moments"] = np.zeros((*frames, len(MOMENTS)), np.int32)
             batch["clock"] = np.zeros((*frames, len(MOMENTS), CLOCK_WIDTH), np.float32)
         if self._voices:
-            batch["voices"] = np.zeros((rows, self._most, self._voice_width), np.float32)
+            batch["voices"] = np.zeros((rows, self.plan.places, self._voice_width), np.float32)
         return batch
 
     def _place(self, row: dict[str, np.ndarray], filled: dict[str, int], segment: int, example: int, step: int) -> None:
@@ -87,11 +88,12 @@ class Layout:
             tokens_TQ, row["clock"][at["targets"]] = timeline(durations_S, len(values["targets"]))
             row["moments"][at["targets"]] = tokens_TQ + at["text"].start
         if self._voices:
-            row["voices"][segment - 1] = self._voice(self._data.labels[example].speaker, rng)
+            row["voices"][segment - 1] = self._voice(example, rng)
 
-    def _voice(self, speaker: str, rng: np.random.Generator) -> np.ndarray:
+    def _voice(self, example: int, rng: np.random.Generator) -> np.ndarray:
         """The speaker's mean voice or, half the time, that of one of their clips, as a prompt would give."""
+        speaker = self._data.labels[example].speaker
         if speaker in self._voices and not (self._train and rng.random() < 0.5):
             return self._voices[speaker]
-        peers = self._peers[speaker]
+        peers = self._peers(self._homes_N[example])[speaker]
         return self._data.get("voice", peers[rng.integers(len(peers))])[0]

@@ -81,7 +81,7 @@ class TextToAudio(Task[TextToAudioRecipe]):
             self.config = dataclasses.replace(self.config, model=dataclasses.replace(model, **encoders))
         if init:
             metadata.check_codes(data, init, any_depth=True)
-        self.metadata = metadata.gather(data, self.tokenizers["text"], voices=not model or model.voices)
+        self.metadata = metadata.gather(data.sample(), self.tokenizers["text"], voices=not model or model.voices)
 
     def starting_weights(self, data: Prepared, init: StoredModel | None) -> Weights:
         weights = super().starting_weights(data, init)
@@ -95,7 +95,7 @@ class TextToAudio(Task[TextToAudioRecipe]):
         head, before = skeleton(self._head), init and metadata.code_space(init.task.metadata)
         same_head = init and init.task.config.model.head == required(self.config.model).head
         if not (same_head and before == head.config.codes):
-            codec, train = metadata.matching_codec(self), data.split("train")
+            codec, train = metadata.matching_codec(self), (data := data.sample()).split("train")
             clips = (data.get("codes", example) for example in train[:: -(-len(train) // _FITTED_EXAMPLES)])
             frames_NK = np.concatenate([codec.latent(codes) if head.continuous else codes for codes in clips])
             old = load_codec(self.config.codec.name, before.codebooks) if before else codec
