@@ -1,8 +1,8 @@
 """Real processes, killed and starved."""
 
+import os
 import random
 import signal
-import subprocess
 import time
 
 import pytest
@@ -26,46 +26,40 @@ def arguments(tiny, run):
     return ["train", tiny.recipe("joint"), "--data", str(tiny.data("joint")), "--out", str(run), *CHANGES]
 
 
-def wait_for(condition, process):
-    deadline = time.monotonic() + 200
-    while not condition():
-        assert process.poll() is None and time.monotonic() < deadline
-        time.sleep(0.002)
-
-
 def last_step(run):
     return max((row["step"] for row in read_metrics(run)), default=0)
 
 
-def test_twenty_kills_leave_the_losses_of_an_unbroken_run(tiny, command, unbroken, tmp_path):
-    rng, half_saved = random.Random(0), 0
+def test_twenty_kills_leave_the_losses_of_an_unbroken_run(tiny, forked, unbroken, tmp_path):
+    rng, half_saved, run, starting = random.Random(0), 0, tmp_path / "run", 0.0
     for kill in range(20):
-        reached = last_step(tmp_path)
-        process = subprocess.Popen([*command.prefix, *arguments(tiny, tmp_path)], stderr=subprocess.DEVNULL)
-        if kill % 4 == 0:
-            time.sleep(rng.uniform(0.5, 5))  # while it starts or restores
+        reached, began = last_step(run), time.monotonic()
+        process = forked.start(arguments(tiny, run), tmp_path / "log")
+        if kill % 4 == 1:
+            time.sleep(rng.uniform(0, 0.8) * starting)  # while it starts or restores
         else:
-            wait_for(lambda reached=reached: last_step(tmp_path) > reached, process)
-            wait_for(lambda: any(tmp_path.glob("checkpoints/*tmp*")), process)
+            forked.wait_for(lambda reached=reached: last_step(run) > reached, process, pause=0.02)
+            starting = time.monotonic() - began
+            forked.wait_for(lambda: any(run.glob("checkpoints/*tmp*")), process)
             time.sleep(rng.uniform(0, 0.15) * (kill % 2))
         process.kill()
-        assert process.wait() == -signal.SIGKILL
-        half_saved += any(tmp_path.glob("checkpoints/*tmp*"))
-    assert half_saved >= 3 and saved_steps(tmp_path)
-    assert read_model(tmp_path).weights  # an unfinished run opens at its newest checkpoint
-    sonax.train(tiny.recipe("joint"), tiny.data("joint"), tmp_path, CHANGES)
-    assert [(row["step"], row["loss"]) for row in read_metrics(tmp_path)] == list(unbroken.items())
+        assert forked.statuses(process) == [-signal.SIGKILL]
+        half_saved += any(run.glob("checkpoints/*tmp*"))
+    assert half_saved >= 3 and saved_steps(run)
+    assert read_model(run).weights  # an unfinished run opens at its newest checkpoint
+    sonax.train(tiny.recipe("joint"), tiny.data("joint"), run, CHANGES)
+    assert [(row["step"], row["loss"]) for row in read_metrics(run)] == list(unbroken.items())
 
 
-def test_ctrl_c_saves_and_a_full_disk_loses_only_the_steps_since(tiny, command, unbroken, tmp_path):
-    process = subprocess.Popen([*command.prefix, *arguments(tiny, tmp_path)], stderr=subprocess.PIPE, text=True)
-    wait_for(lambda: last_step(tmp_path), process)
-    process.send_signal(signal.SIGINT)
-    stopped = saved_steps(tmp_path) if "Stopped and saved" in process.communicate()[1] else []
-    assert process.returncode == 75 and stopped[-1] == last_step(tmp_path)
+def test_ctrl_c_saves_and_a_full_disk_loses_only_the_steps_since(tiny, forked, unbroken, tmp_path):
+    process = forked.start(arguments(tiny, run := tmp_path / "run"), log := tmp_path / "log")
+    forked.wait_for(lambda: last_step(run), process, pause=0.02)
+    os.kill(process.pid, signal.SIGINT)
+    assert forked.statuses(process) == [75] and "Stopped and saved" in log.read_text()
+    assert (stopped := saved_steps(run)[-1]) == last_step(run)
 
-    no_large_files = ["bash", "-c", 'ulimit -f 11; exec "$@"', "-", *command.prefix]
-    done = subprocess.run([*no_large_files, *arguments(tiny, tmp_path)], capture_output=True, text=True, check=False)
-    assert done.returncode == 1 and "cannot write a checkpoint" in done.stderr and "Traceback" not in done.stderr
-    assert saved_steps(tmp_path)[-1] == stopped[-1]
-    assert tiny.losses(sonax.train(tiny.recipe("joint"), tiny.data("joint"), tmp_path, CHANGES)) == unbroken
+    no_large_files = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (11 * 1024, 11 * 1024))"
+    assert forked.statuses(forked.start(arguments(tiny, run), log, prelude=no_large_files)) == [1]
+    assert "cannot write a checkpoint" in log.read_text() and "Traceback" not in log.read_text()
+    assert saved_steps(run)[-1] == stopped
+    assert tiny.losses(sonax.train(tiny.recipe("joint"), tiny.data("joint"), run, CHANGES)) == unbroken
