@@ -22,7 +22,7 @@ def connect() -> None:
 
     if jax.distributed.is_initialized():
         return
-    options: dict[str, Any] = {}
+    options: dict[str, Any] = {"local_device_ids": slurm_devices()}
     if cluster != "auto":
         address, processes, number = cluster.split(",")
         options = {
@@ -36,6 +36,12 @@ def connect() -> None:
     jax.config.update("jax_enable_preemption_service", False)
     jax.distributed.initialize(heartbeat_timeout_seconds=HEARTBEAT_SECONDS, **options)
     jax.devices()  # starting the backend takes every host, so it cannot wait for one host's first use
+
+
+def slurm_devices() -> list[int] | None:
+    """Under Slurm JAX takes one GPU for each process. One that has a node to itself should take them all."""
+    nodes, tasks, gpus = (os.environ.get(f"SLURM_{name}") for name in ("STEP_NUM_NODES", "NTASKS", "GPUS_ON_NODE"))
+    return list(range(int(gpus))) if gpus and nodes == tasks and "JAX_LOCAL_DEVICE_IDS" not in os.environ else None
 
 
 def _job() -> Any:

@@ -8,7 +8,7 @@ import sys
 import typer
 
 from sonax import parts, remote, runtime
-from sonax.cli import about, data, listen, scores, speak, tokenize, training
+from sonax.cli import about, data, listen, pod, scores, speak, tokenize, training
 from sonax.errors import InputError
 
 app = typer.Typer(
@@ -29,7 +29,7 @@ for command in (
     scores.evaluate,
     tokenize.tokenize,
     training.export,
-    training.pod,
+    pod.pod,
     about.recipes,
     about.doctor,
 ):

@@ -1,10 +1,7 @@
 """Commands for runs."""
 
 import os
-import shlex
-import subprocess
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -64,42 +61,3 @@ def export(
     import sonax
 
     print(sonax.export(run, out, dtype=dtype, average=average, best=best, force=force, trust=trust or ()))
-
-
-def pod(
-    arguments: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="A sonax command, such as train ...")],
-    tpu: Annotated[str | None, typer.Option(help="A TPU VM slice, reached through gcloud.")] = None,
-    zone: str | None = None,
-    project: str | None = None,
-    slurm: Annotated[Path | None, typer.Option(help="Write a Slurm job to this file.")] = None,
-    nodes: Annotated[int, typer.Option(min=1)] = 1,
-    gpus: Annotated[int, typer.Option(min=1, help="On each node.")] = 8,
-    local: Annotated[int | None, typer.Option(min=1, max=64, help="Run this many CPU processes here.")] = None,
-    devices: Annotated[int, typer.Option(min=1, help="For each local process.")] = 1,
-    program: Annotated[str, typer.Option(help="Where sonax is on the workers.")] = "sonax",
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print what would be run.")] = False,
-) -> None:
-    """Run prepare, train, evaluate or generate --file on many hosts."""
-    from sonax import files
-    from sonax.runs import pod
-
-    if sum(target is not None for target in (tpu, slurm, local)) != 1 or bool(tpu) != bool(zone):
-        raise InputError("choose one of --tpu NAME --zone ZONE, --slurm FILE or --local N")
-    if tpu and zone:
-        command = pod.gcloud_command(arguments, tpu, zone, project, program)
-        if not dry_run:
-            raise typer.Exit(subprocess.call(command))
-        print(shlex.join(command))
-    elif slurm:
-        script = pod.slurm_script(arguments, nodes, gpus, program)
-        if not dry_run:
-            if slurm.exists() and slurm.read_bytes() != script.encode():
-                raise InputError(f"{slurm} exists; choose another name")
-            files.write_text(slurm, script)
-        print(script if dry_run else f"{shlex.join(['sbatch', str(slurm)])}\n", end="")
-    elif local:
-        environments = pod.local_environments(local, devices)
-        if not dry_run:
-            raise typer.Exit(pod.run_locally(arguments, environments))
-        for added in environments:
-            print(*map("=".join, added.items()), shlex.join([program, *arguments]), "&")

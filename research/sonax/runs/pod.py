@@ -1,4 +1,4 @@
-"""Runs one sonax command on many hosts: a TPU slice, a Slurm job, or processes on this machine."""
+"""What all launches share, and the simplest of them: processes on this machine."""
 
 import os
 import shlex
@@ -16,18 +16,19 @@ from sonax.hosts import HEARTBEAT_SECONDS
 STOPPED = 75  # EX_TEMPFAIL: the job saved its state, and may be run again
 
 
-def gcloud_command(arguments: Sequence[str], tpu: str, zone: str, project: str | None, program: str) -> list[str]:
-    remote = f"SONAX_CLUSTER=auto {shlex.join([program, *arguments])}"
-    where = [f"--zone={zone}", *([f"--project={project}"] if project else [])]
-    return ["gcloud", "compute", "tpus", "tpu-vm", "ssh", tpu, *where, "--worker=all", f"--command={remote}"]
+def shell_words(words: Sequence[str]) -> str:
+    """Words quoted for a shell, but for a leading `~/`, which is left to mean the home folder where they are run.
+
+    >>> print(shell_words(["~/my bin/sonax", "~draft", "a;b"]))
+    ~/'my bin/sonax' '~draft' 'a;b'
+    """
+    return " ".join(f"~/{shlex.quote(word[2:])}" if word.startswith("~/") else shlex.quote(word) for word in words)
 
 
-def slurm_script(arguments: Sequence[str], nodes: int, gpus: int, program: str) -> str:
-    """One process for each GPU, which is what JAX expects under Slurm. SIGTERM comes two minutes before the limit."""
-    sizes = (f"nodes={nodes}", f"ntasks-per-node={gpus}", f"gpus-per-node={gpus}")
-    options = ("job-name=sonax", *sizes, "signal=TERM@120", "requeue")
-    lines = ["#!/bin/bash", *(f"#SBATCH --{option}" for option in options), "export SONAX_CLUSTER=auto"]
-    return "\n".join([*lines, f"srun {shlex.join([program, *arguments])}", ""])
+def this_sonax() -> tuple[list[str], str]:
+    """The command that starts this very sonax, and the PYTHONPATH that it needs."""
+    path = os.pathsep.join(filter(None, [str(Path(sonax.__file__).parents[1]), os.environ.get("PYTHONPATH")]))
+    return [sys.executable, "-P", "-m", "sonax"], path
 
 
 def local_environments(count: int, devices: int) -> list[dict[str, str]]:
@@ -40,10 +41,9 @@ def local_environments(count: int, devices: int) -> list[dict[str, str]]:
 
 def run_locally(arguments: Sequence[str], environments: Sequence[dict[str, str]]) -> int:
     """Passes signals on, and returns the first failure's status. Survivors of a failure are ended soon after."""
-    path = os.pathsep.join(filter(None, [str(Path(sonax.__file__).parents[1]), os.environ.get("PYTHONPATH")]))
-    command = [sys.executable, "-P", "-m", "sonax", *arguments]
+    prefix, path = this_sonax()
     workers = [
-        subprocess.Popen(command, env=os.environ | added | {"PYTHONPATH": path}, process_group=0)
+        subprocess.Popen([*prefix, *arguments], env=os.environ | added | {"PYTHONPATH": path}, process_group=0)
         for added in environments
     ]
 
