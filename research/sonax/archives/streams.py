@@ -46,16 +46,12 @@ class Bytes(NamedTuple):
 
 def of_file(file: Any) -> Bytes:
     """A local file, or one in a bucket. It is not held open, since a corpus may have thousands."""
-    size = file.stat().st_size
-    if files.in_bucket(file):
-        return Bytes(_Download(file, size).read, size).part(0, size)
+    ranges = files.Ranges(file)
 
     def read(offset: int, count: int) -> bytes:
-        with file.open("rb", buffering=0) as opened:
-            opened.seek(offset)
-            return opened.read(count)
+        return bytes(ranges.read(min(offset, ranges.size), min(offset + count, ranges.size)))
 
-    return Bytes(read, size).part(0, size)
+    return Bytes(_Download(read).read if ranges.remote else read, ranges.size).part(0, ranges.size)
 
 
 def damaged(detail: object) -> InputError:
@@ -115,13 +111,12 @@ class _Blocks:
 
 
 class _Download(_Blocks):
-    def __init__(self, file: Any, size: int):
+    def __init__(self, read: Callable[[int, int], bytes]):
         super().__init__()
-        self._file, self._size = file, size
+        self._read = read
 
     def _fetch(self, number: int) -> bytes:
-        start = number * _BLOCK_BYTES
-        return self._file.fs.cat_file(self._file.path, start, min(start + _BLOCK_BYTES, self._size))
+        return self._read(number * _BLOCK_BYTES, _BLOCK_BYTES)
 
 
 class Stream(_Blocks):

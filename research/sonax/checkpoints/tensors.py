@@ -17,11 +17,12 @@ from sonax.errors import InputError
 
 _INDEX = ".index.json"
 _LAYOUTS = [name + ending for name in ("model.safetensors", "pytorch_model.bin") for ending in ("", _INDEX)]
+_BESIDE_ORIGINAL = f"transformers.safetensors{_INDEX}"  # where model.safetensors has its makers' own layout
 
 
 def weight_files(folder: Path, listing: Collection[str]) -> list[str]:
     """The first whole set of weights in a model's `listing`, if any. `folder` holds the index of a sharded set."""
-    for name in (name for name in _LAYOUTS if name in listing):
+    for name in (name for name in (_BESIDE_ORIGINAL, *_LAYOUTS) if name in listing):
         try:
             names = json.loads((folder / name).read_bytes())["weight_map"].values() if name.endswith(_INDEX) else [name]
         except (OSError, ValueError, KeyError) as error:

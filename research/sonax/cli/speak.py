@@ -29,6 +29,7 @@ def generate(
     seed: int = 0,
     speaker: Annotated[str | None, typer.Option(help="One of the model's trained voices.")] = None,
     voice: Annotated[str | None, typer.Option(help="A clip of the voice to approach.")] = None,
+    turns: Annotated[str | None, typer.Option(help="For CSM: a corpus of the conversation's earlier turns.")] = None,
     tags: Annotated[str, typer.Option(help="Style, for a model with tags.")] = "",
     negative: Annotated[str, typer.Option(help="What to steer away from.")] = "",
     speed: Annotated[Number, typer.Option(help="Speaking rate; 1 is the recordings' own.")] = None,

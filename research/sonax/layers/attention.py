@@ -27,22 +27,25 @@ class SelfAttention(nnx.Module):
     def __init__(self, config: StackConfig, *, rngs: nnx.Rngs):
         self.config = config
         self.norm = config.make_norm(rngs)
-        self.qkv = config.input_projection(3 * config.heads * config.per_head, rngs)
+        self.qkv = config.input_projection((config.heads + 2 * config.groups) * config.per_head, rngs)
         self.out = config.output_projection(config.heads * config.per_head, rngs)
 
     def __call__(
         self, x_BTD: jax.Array, mask: Mask, bias_HTS: jax.Array | None, cached: tuple[KeysAndValues, jax.Array] | None
     ) -> tuple[jax.Array, KeysAndValues]:
         """`cached` holds the keys and values of earlier steps, and each row's count of them."""
-        q, k, v = split_heads(self.qkv(self.norm(x_BTD)), self.config.heads, 3)
-        if self.config.rope_base:
-            q, k = (rotate(x, mask.queries.positions_BT, self.config.rope_base) for x in (q, k))
+        config, shared = self.config, self.config.heads // self.config.groups
+        *queries, k, v = split_heads(self.qkv(self.norm(x_BTD)), config.groups, shared + 2)
+        q = queries[0] if shared == 1 else jnp.stack(queries, axis=2).reshape(len(k), -1, *k.shape[2:])
+        if config.rope_base:
+            q, k = (rotate(x, mask.queries.positions_BT, config.rope_base, config.rope_scaling) for x in (q, k))
         if cached is not None:
             (keys, values), written_B = cached
             k, v = write(keys, k, written_B, axis=2), write(values, v, written_B, axis=2)
-        elif self.config.centre_keys:
+        elif config.centre_keys:
             k -= k[:, :, :1]
-        return self.out(join_heads(attend(q * self.config.score_scale, k, v, mask, bias_HTS))), (k, v)
+        k_BHSd, v_BHSd = (x if shared == 1 else x.repeat(shared, axis=1) for x in (k, v))
+        return self.out(join_heads(attend(q * config.score_scale, k_BHSd, v_BHSd, mask, bias_HTS))), (k, v)
 
 
 class CrossAttention(nnx.Module):

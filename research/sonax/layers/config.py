@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from flax import nnx
 
 from sonax.layers.activations import Activation
-from sonax.layers.positions import Kernel
+from sonax.layers.positions import Kernel, RopeScaling
 
 layer_norm = functools.partial(nnx.LayerNorm, use_fast_variance=False, dtype=jnp.float32)
 
@@ -20,6 +20,7 @@ class StackConfig:
     heads: int
     hidden: int
     head_width: int | None = None
+    key_heads: int | None = None  # if fewer than `heads`, each serves a group of queries in self-attention
     norm: Literal["rms", "layer"] = "rms"
     norm_bias: bool = False
     norm_eps: float = 1e-6
@@ -31,6 +32,7 @@ class StackConfig:
     scale_scores: bool = True
     centre_keys: bool = False  # changes only rounding, for keys whose common part dwarfs their differences
     rope_base: float | None = None
+    rope_scaling: RopeScaling | None = None
     relative_bias: Literal["none", "shared", "per_layer"] = "none"
     relative_buckets: int = 32
     relative_distance: int = 128
@@ -47,6 +49,8 @@ class StackConfig:
             raise ValueError("layers, width, heads and hidden must be positive")
         if self.head_width is None and self.width % self.heads:
             raise ValueError(f"width {self.width} is not a multiple of heads {self.heads}")
+        if self.groups < 1 or self.heads % self.groups:
+            raise ValueError(f"heads {self.heads} is not a multiple of key_heads {self.key_heads}")
         if self.rope_base and self.per_head % 2:
             raise ValueError(f"rotary embedding needs an even head width, got {self.per_head}")
         if self.post_norm and self.conformer_kernel:
@@ -57,6 +61,10 @@ class StackConfig:
     @property
     def per_head(self) -> int:
         return self.head_width or self.width // self.heads
+
+    @property
+    def groups(self) -> int:
+        return self.key_heads or self.heads
 
     @property
     def score_scale(self) -> float:

@@ -79,10 +79,24 @@ def neighbours(x_BTD: jax.Array, segments_BT: jax.Array, size: int) -> list[jax.
     ]
 
 
-def rotate(x_BHTd: jax.Array, positions_BT: jax.Array, base: float) -> jax.Array:
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RopeScaling:
+    """Slows by `factor` the rotations that take over `slow` steps, and in part those that take over `fast`."""
+
+    factor: float
+    slow: float
+    fast: float
+
+    def __call__(self, frequencies: np.ndarray) -> np.ndarray:
+        kept = np.interp(frequencies / (2 * np.pi), [1 / self.slow, 1 / self.fast], [0, 1])
+        return (frequencies * (kept + (1 - kept) / self.factor)).astype(frequencies.dtype)
+
+
+def rotate(x_BHTd: jax.Array, positions_BT: jax.Array, base: float, scaling: RopeScaling | None = None) -> jax.Array:
     """Half-split rotary embedding."""
     width = x_BHTd.shape[-1]
-    angles = positions_BT[:, None, :, None] * jnp.asarray(base ** -(np.arange(0, width, 2, dtype=np.float32) / width))
+    frequencies = base ** -(np.arange(0, width, 2, dtype=np.float32) / width)
+    angles = positions_BT[:, None, :, None] * jnp.asarray(scaling(frequencies) if scaling else frequencies)
     cos, sin = jnp.cos(angles), jnp.sin(angles)
     turned_BHTd = jnp.roll(x_BHTd, width // 2, axis=-1) * jnp.concatenate([-sin, sin], -1)
     return (x_BHTd * jnp.concatenate([cos, cos], -1) + turned_BHTd).astype(x_BHTd.dtype)

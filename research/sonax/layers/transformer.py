@@ -55,7 +55,7 @@ class Stack(nnx.Module):
         return x_BTD, cache and Cache(tuple(written), slots, cache.written_B + x_BTD.shape[1])
 
     def empty_cache(self, batch: int, slots: int) -> Cache:
-        shape = (batch, self.config.heads, slots, self.config.per_head)
+        shape = (batch, self.config.groups, slots, self.config.per_head)
         dtype = jax.tree.leaves(self.layers[0].attention.norm)[0].dtype
         layers = tuple((jnp.zeros(shape, dtype), jnp.zeros(shape, dtype)) for _ in self.layers)
         span = Span(jnp.zeros((batch, slots), jnp.int32), jnp.zeros((batch, slots), jnp.int32))

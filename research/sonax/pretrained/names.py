@@ -31,7 +31,7 @@ def fused(ours: str, theirs: list[str], heads: int, key_bias: bool = True) -> Na
     """Joins projections that end in (key, value), head by head. A missing key bias is zero."""
 
     def join(*parts: np.ndarray) -> np.ndarray:
-        joined = np.stack([part.reshape(heads, len(part) // heads, -1) for part in parts], axis=1)
+        joined = np.concatenate([part.reshape(heads, len(part) // heads, -1) for part in parts], axis=1)
         return joined.reshape(-1, joined.shape[-1]).T
 
     def join_biases(*parts: np.ndarray) -> np.ndarray:
@@ -61,6 +61,21 @@ def fairseq_stack(ours: str, theirs: str, config: StackConfig, key_bias: bool = 
             | linear(f"{here}.mlp.up", f"{there}.fc1")
             | linear(f"{here}.mlp.down", f"{there}.fc2")
         )
+    return names
+
+
+def llama_stack(ours: str, theirs: str, config: StackConfig) -> Names:
+    names = norm(f"{ours}.norm", f"{theirs}.norm")
+    for number in range(config.layers):
+        here, there = f"{ours}.layers.{number}", f"{theirs}.layers.{number}"
+        names |= (
+            norm(f"{here}.attention.norm", f"{there}.input_layernorm")
+            | fused(f"{here}.attention.qkv", [f"{there}.self_attn.{p}_proj" for p in "qkv"], config.groups)
+            | linear(f"{here}.attention.out", f"{there}.self_attn.o_proj")
+            | norm(f"{here}.mlp.norm", f"{there}.post_attention_layernorm")
+        )
+        for part in "gate", "up", "down":
+            names |= linear(f"{here}.mlp.{part}", f"{there}.mlp.{part}_proj")
     return names
 
 

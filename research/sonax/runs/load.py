@@ -22,6 +22,7 @@ STARTER = "starter"
 
 # transformers' model type: the function that imports such a model
 IMPORTERS = {
+    "csm": "sonax.tasks.csm.imports:csm",
     "musicgen": "sonax.tasks.text_to_audio.imports:musicgen",
     "speech_to_text": "sonax.tasks.speech_to_text.imports:speech2text",
     "wav2vec2": "sonax.tasks.speech_to_text.imports:wav2vec2",

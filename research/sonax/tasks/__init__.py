@@ -13,6 +13,7 @@ TASKS = {
     "text_to_audio": "sonax.tasks.text_to_audio.task:TextToAudio",
     "joint_lm": "sonax.tasks.joint_lm.task:JointLm",
     "speech_to_text": "sonax.tasks.speech_to_text.task:SpeechToText",
+    "csm": "sonax.tasks.csm.task:CsmTask",
 }
 
 

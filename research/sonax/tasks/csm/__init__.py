@@ -1,0 +1,1 @@
+"""Sesame's conversational speech model, CSM."""
