@@ -1,3 +1,5 @@
+import zipfile
+
 from sonax.runs.listen import recordings, subtitle_paths
 
 
@@ -29,3 +31,14 @@ def test_a_folder_gives_every_recording_once_under_the_name_it_has_there(tmp_pat
         "e.webm": "e.srt",
         "linked/d.mov": "linked/d.srt",
     }
+
+
+def test_archives_are_searched_where_a_folder_has_no_recordings(tmp_path):
+    with zipfile.ZipFile(tmp_path / "talks.zip", "w") as archive:
+        for name in "day/b.wav", "day/b.txt", "__MACOSX/day/._b.wav", "a.mp3":
+            archive.writestr(name, "")
+    inside = [tmp_path / "talks.zip" / name for name in ("day/b.wav", "a.mp3")]
+    assert recordings([tmp_path]) == recordings([tmp_path / "talks.zip"]) == inside
+    assert recordings([tmp_path / "talks.zip/day"]) == inside[:1]
+    (tmp_path / "c.wav").touch()
+    assert recordings([tmp_path]) == [tmp_path / "c.wav"]

@@ -22,7 +22,7 @@ class Format(enum.StrEnum):
 
 def transcribe(
     paths: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Audio or video files, folders of them, or - for stdin.")
+        list[Path], typer.Argument(metavar="FILE...", help="Audio or video files, folders, archives, or - for stdin.")
     ],
     model: Annotated[str, typer.Option(help=MODEL_HELP)] = "openai/whisper-base",
     language: Annotated[

@@ -8,8 +8,9 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from sonax import hosts
-from sonax.corpus.readers.paths import is_audio, walk
+from sonax import archives, hosts
+from sonax.corpus.readers import hub
+from sonax.corpus.readers.paths import is_audio, recordings_in, walk
 from sonax.errors import InputError
 from sonax.files import PathLike
 from sonax.runs.load import load
@@ -41,21 +42,33 @@ def streams(model: Transcriber, paths: Sequence[Path], **options: Any) -> Iterat
 
 
 def recordings(paths: Sequence[Path]) -> list[Path]:
-    """Files as given; for a folder, the audio and video files anywhere below it, by name."""
+    """Files as given; for a folder, an archive or a hub dataset, the audio and video files anywhere in it."""
     if paths.count(STDIN) > (hosts.count() == 1):
         raise InputError("stdin can be read only once, and only on a single host")
     found = []
     for path in paths:
-        if not (inside := sorted(_below(path)) if path != STDIN and path.is_dir() else [path]):
+        if not (inside := [path] if path == STDIN else _inside(path)):
             raise InputError(f"{path} holds no audio files")
         found += inside
     return found
 
 
+def _inside(path: Path) -> list[Path]:
+    """Of a folder, the recordings by name or, if it has none, those in its archives."""
+    path, config = hub.fetch(str(path)) if hub.is_id(str(path)) else (path, None)
+    if archives.is_archive(path):
+        return list(recordings_in(path))
+    if not archives.is_dir(path):
+        return [path]
+    below = sorted(file for file in _below(path) if not config or config.split_of(file) is not None)
+    loose = list(filter(is_audio, below))
+    return loose or [found for file in below if archives.is_archive(file) for found in recordings_in(file)]
+
+
 def _below(root: Path) -> Iterator[Path]:
     for paths, subfolders in walk(root):
         subfolders[:] = [folder for folder in subfolders if not root.resolve().is_relative_to(folder.resolve())]
-        yield from filter(is_audio, paths)
+        yield from paths
 
 
 def subtitle_paths(paths: Sequence[Path], out: Path, suffix: str, *, force: bool) -> dict[Path, Path]:
