@@ -18,7 +18,7 @@ _TABLES = ("backbone_model.embed_tokens.embed_audio_tokens.weight", "depth_decod
 
 def translate(raw: Mapping[str, Any], tensors: Mapping[str, np.ndarray], text_start: int, text_end: int) -> CsmConfig:
     """Some fine-tuned checkpoints hold two different tables of codes, though their config says that they are one."""
-    differ = all(name in tensors for name in _TABLES) and not np.array_equal(*(tensors[name] for name in _TABLES))
+    differ = all(name in tensors for name in _TABLES) and not np.array_equal(tensors[_TABLES[0]], tensors[_TABLES[1]])
     return CsmConfig(
         backbone=_llama(raw),
         depth=_llama(raw["depth_decoder_config"]),
@@ -68,7 +68,7 @@ def load(skeleton: Csm, tensors: Mapping[str, np.ndarray]) -> Weights:
 
 def export(config: CsmConfig, weights: Weights) -> dict[str, np.ndarray]:
     """The tensors that `load` would make these weights from, but for the codec's."""
-    names, tensors = _names(config), {}
+    names, tensors = _names(config), dict[str, np.ndarray]()
     for ours, value in ({"depth_audio.embedding": weights["audio.embedding"]} | weights).items():
         parts = [value.T if ours.endswith(".kernel") and value.ndim == 2 else value]
         if ours.endswith(".qkv.kernel"):
