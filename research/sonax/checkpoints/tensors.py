@@ -70,7 +70,8 @@ def _readers(file: Path) -> dict[str, Callable[[], np.ndarray]]:
     return {name: functools.partial(opened.get_tensor, name) for name in opened.offset_keys()}
 
 
-def save_tensors(path: Path, tensors: Mapping[str, Any]) -> None:
+def save_tensors(path: Path, tensors: Mapping[str, Any], framework: str | None = None) -> None:
+    """transformers wants to be told the `framework` whose layout the tensors have: "pt"."""
     with files.atomic(path) as scratch:
         arrays = {name: np.asarray(value, order="C") for name, value in tensors.items()}
-        scratch.write_bytes(safetensors.numpy.save(arrays))
+        scratch.write_bytes(safetensors.numpy.save(arrays, {"format": framework} if framework else None))

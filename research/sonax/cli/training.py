@@ -2,7 +2,7 @@
 
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -49,6 +49,8 @@ def train(
 def export(
     run: Annotated[str, typer.Argument(help=MODEL_HELP)],
     out: Annotated[str, typer.Option(help="The folder to write.")],
+    form: Annotated[str, typer.Option("--format", help="sonax or transformers.")] = "sonax",
+    licence: Annotated[str | None, typer.Option("--license", help="For the card; by default the base model's.")] = None,
     dtype: Annotated[str, typer.Option(help="float32, float16 or bfloat16.")] = "float32",
     average: Annotated[int, typer.Option(help="Average this many checkpoints.")] = 1,
     best: Annotated[bool, typer.Option("--best", help="Choose checkpoints by dev loss, not by age.")] = False,
@@ -60,4 +62,5 @@ def export(
     """Write a small folder with weights, recipe, tokenizers and a model card."""
     import sonax
 
-    print(sonax.export(run, out, dtype=dtype, average=average, best=best, force=force, trust=trust or ()))
+    chosen: dict[str, Any] = {"format": form, "license": licence, "dtype": dtype, "average": average, "best": best}
+    print(sonax.export(run, out, **chosen, force=force, trust=trust or ()))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,10 +18,11 @@ from sonax.layers.weights import Weights, weights_of
 
 
 class Source(NamedTuple):
-    """Their tensors, and the function that makes one of ours from them."""
+    """Their tensors, the function that makes one of ours from them and, if it can be exported, the inverse."""
 
     names: tuple[str, ...]
     convert: Callable[..., np.ndarray] = np.asarray
+    restore: Callable[[np.ndarray], Sequence[np.ndarray]] | None = None
 
 
 Names = dict[str, Source]
@@ -78,3 +79,15 @@ def import_weights(
 
     with ThreadPoolExecutor(4) as pool:
         return dict(zip(slots, pool.map(fill, slots), strict=True))
+
+
+def export_weights(names: Names, weights: Weights) -> dict[str, np.ndarray]:
+    """The inverse of `import_weights`: their tensors, from ours."""
+    tensors = {}
+    for ours, value in weights.items():
+        source = names.get(ours)
+        if source is None or not (source.restore or source.convert is np.asarray):
+            raise InputError(f"the published architecture has no place for {ours}")
+        parts = source.restore(np.asarray(value)) if source.restore else [np.asarray(value)]
+        tensors |= dict(zip(source.names, parts, strict=True))
+    return tensors

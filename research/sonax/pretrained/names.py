@@ -12,11 +12,12 @@ from sonax.pretrained.loader import Names, Source
 
 def linear(ours: str, theirs: str) -> Names:
     """Also serves kernel-1 convolutions."""
-    return {f"{ours}.kernel": Source((f"{theirs}.weight",), _matrix), f"{ours}.bias": Source((f"{theirs}.bias",))}
+    kernel = Source((f"{theirs}.weight",), _matrix, _transposed)
+    return {f"{ours}.kernel": kernel, f"{ours}.bias": Source((f"{theirs}.bias",))}
 
 
 def conv(ours: str, theirs: str) -> Names:
-    return linear(ours, theirs) | {f"{ours}.kernel": Source((f"{theirs}.weight",), np.transpose)}
+    return linear(ours, theirs) | {f"{ours}.kernel": Source((f"{theirs}.weight",), np.transpose, _transposed)}
 
 
 def norm(ours: str, theirs: str) -> Names:
@@ -27,8 +28,15 @@ def _matrix(weight: np.ndarray) -> np.ndarray:
     return weight.reshape(len(weight), -1).T
 
 
+def _transposed(kernel: np.ndarray) -> list[np.ndarray]:
+    return [kernel.T]
+
+
 def fused(ours: str, theirs: list[str], heads: int, key_bias: bool = True) -> Names:
-    """Joins projections that end in (key, value), head by head. A missing key bias is zero."""
+    """Joins projections that end in (key, value), head by head. A missing key bias is zero.
+
+    One that training has changed may be dropped again, since it shifts all of a query's scores alike.
+    """
 
     def join(*parts: np.ndarray) -> np.ndarray:
         joined = np.concatenate([part.reshape(heads, len(part) // heads, -1) for part in parts], axis=1)
@@ -37,10 +45,17 @@ def fused(ours: str, theirs: list[str], heads: int, key_bias: bool = True) -> Na
     def join_biases(*parts: np.ndarray) -> np.ndarray:
         return join(*(parts if key_bias else (*parts[:-1], 0 * parts[-1], parts[-1])))[0]
 
+    def split(kernel: np.ndarray) -> list[np.ndarray]:
+        by_head = kernel.T.reshape(heads, len(theirs), -1, len(kernel))
+        return [by_head[:, number].reshape(-1, len(kernel)) for number in range(len(theirs))]
+
+    def split_biases(bias: np.ndarray) -> list[np.ndarray]:
+        return [part[:, 0] for name, part in zip(theirs, split(bias[None]), strict=True) if name in biased]
+
     biased = theirs if key_bias else [*theirs[:-2], theirs[-1]]
     return {
-        f"{ours}.kernel": Source(tuple(f"{name}.weight" for name in theirs), join),
-        f"{ours}.bias": Source(tuple(f"{name}.bias" for name in biased), join_biases),
+        f"{ours}.kernel": Source(tuple(f"{name}.weight" for name in theirs), join, split),
+        f"{ours}.bias": Source(tuple(f"{name}.bias" for name in biased), join_biases, split_biases),
     }
 
 

@@ -1,23 +1,23 @@
-"""`sonax.export`: a small folder that `sonax.load` reads from disk or from the hub."""
+"""`sonax.export`: a small folder that `sonax.load` reads from disk or from the hub, or one for transformers."""
 
-import re
+import pkgutil
 from collections.abc import Collection
 from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import yaml
 
-from sonax import config as recipes
-from sonax import files, outputs, parts, resources
+from sonax import files, outputs, resources
 from sonax.checkpoints import CHECKPOINTS
 from sonax.checkpoints.tensors import save_tensors
 from sonax.errors import InputError, unknown
 from sonax.files import PathLike
 from sonax.layers import lora
 from sonax.layers.weights import check_fit, weights_of
+from sonax.pretrained.loader import read_json
 from sonax.progress import log
+from sonax.runs import cards
 from sonax.runs.load import read_model
 from sonax.tasks.base import Model, StoredModel
 from sonax.tasks.stored import DESCRIPTION, WEIGHTS, file_names, merged, read_task, write_task
@@ -25,21 +25,21 @@ from sonax.training.metrics import FILE as METRICS
 from sonax.training.metrics import read_metrics
 
 _DTYPES = ("float32", "float16", "bfloat16")
-_USES = {  # by a section of the recipe: the hub's name for the task, and a call
-    "decoding": ("automatic-speech-recognition", 'transcribe("clip.wav").text'),
-    "sampling": ("text-to-speech", 'generate("Hello.").save("hello.wav")'),
+_LIBRARIES = ("sonax", "transformers")
+_CONFIG, _WRITTEN = "config.json", "sonax_files"  # the key under which an export for transformers lists its files
+
+# A task's `model_type`, or else its name: the function that writes such a model into a folder, as transformers has it
+EXPORTERS = {
+    "whisper": "sonax.tasks.speech_to_text.exports:whisper",
 }
-_CARD = "README.md"
-_UNEDITED_CARD = re.compile(
-    rb"---\nlibrary_name: sonax\n.*\n---\n\n# .*\n\nA sonax model of .*\n\n"
-    rb"```python\n.*\n```\n\n## Recipe\n\n(    .*\n)*"
-)
 
 
 def export(
     run: PathLike | Model,
     out: PathLike,
     *,
+    format: str = "sonax",
+    license: str | None = None,
     dtype: str = "float32",
     average: int = 1,
     best: bool = False,
@@ -49,28 +49,47 @@ def export(
     """Writes the weights, with any adapters merged in, the recipe, the tokenizers and a model card.
 
     `run` may also be a loaded model. `average` takes the mean of the last so many checkpoints, and `best` the one
-    with the lowest dev loss.
+    with the lowest dev loss. With `format="transformers"`, a model that came from that library goes back to it. The
+    card gives `license`, or else the base model's.
     """
     folder = files.path(out)
     if dtype not in _DTYPES:
         raise unknown("dtype", dtype, _DTYPES)
+    if format not in _LIBRARIES:
+        raise unknown("format", format, _LIBRARIES)
     with outputs.claim(folder):
         if (folder / CHECKPOINTS).exists() or (folder / METRICS).exists():
             raise InputError(f"{folder} is a run; export to another folder")
         if not force:  # `staged` lets these names pass only if they hold what it would write, as after a kill
-            outputs.check_empty(folder, "choose another folder, or add --force", but=(WEIGHTS, _CARD, "text", "tags"))
-        ours = [WEIGHTS, *file_names(read_task(folder, trust))] if (folder / DESCRIPTION).exists() else []
-        if (folder / _CARD).is_file() and _UNEDITED_CARD.fullmatch((folder / _CARD).read_bytes()):
-            ours.append(_CARD)
+            remedy = "choose another folder, or add --force"
+            outputs.check_empty(folder, remedy, but=(WEIGHTS, cards.FILE, "text", "tags"))
+        ours = [*_earlier_files(folder, trust), *[cards.FILE] * cards.is_unedited(folder / cards.FILE)]
         model = _exported(run, dtype, average, best, trust)
-        with outputs.staged(folder, DESCRIPTION, ours) as scratch:
-            save_tensors(scratch / WEIGHTS, model.weights)
-            write_task(model.task, scratch)
-            if force and _CARD not in ours and (folder / _CARD).exists():
-                log.info(f"{folder / _CARD} is not sonax's own, so it stays as it is.")
+        with outputs.staged(folder, DESCRIPTION if format == "sonax" else _CONFIG, ours) as scratch:
+            if format == "sonax":
+                save_tensors(scratch / WEIGHTS, model.weights)
+                write_task(model.task, scratch)
             else:
-                files.write_text(scratch / _CARD, _card(folder.resolve().name, model))
+                _write_for_transformers(model, scratch, dtype)
+            if force and cards.FILE not in ours and (folder / cards.FILE).exists():
+                log.info(f"{folder / cards.FILE} may have been edited, so it stays as it is.")
+            else:
+                files.write_text(scratch / cards.FILE, cards.card(folder.resolve().name, model, format, license))
     return folder
+
+
+def _earlier_files(folder: Path, trust: Collection[str]) -> list[str]:
+    if (folder / DESCRIPTION).exists():
+        return [WEIGHTS, *file_names(read_task(folder, trust))]
+    return read_json(folder).get(_WRITTEN, []) if (folder / _CONFIG).exists() else []
+
+
+def _write_for_transformers(model: StoredModel, folder: Path, dtype: str) -> None:
+    if (kind := getattr(model.task, "model_type", None) or model.task.recipe["task"]) not in EXPORTERS:
+        raise InputError(f"transformers has no such model; only those that began as {' or '.join(EXPORTERS)} go back")
+    pkgutil.resolve_name(EXPORTERS[kind])(model, folder)
+    written = sorted(path.name for path in folder.iterdir())
+    files.write_json(folder / _CONFIG, read_json(folder) | {"torch_dtype": dtype, _WRITTEN: written})
 
 
 def _exported(run: PathLike | Model, dtype: str, average: int, best: bool, trust: Collection[str]) -> StoredModel:
@@ -108,19 +127,3 @@ def _chosen_weights(run: Path, average: int, best: bool, adapted: Collection[str
         weights = lora.merged(manager.read_weights(run, step), adapted)
         total = {name: total.get(name, 0) + value.astype(np.float64) for name, value in weights.items()}
     return {name: (value / average).astype(weights[name].dtype) for name, value in total.items()}
-
-
-def _card(name: str, model: StoredModel) -> str:
-    recipe = model.task.recipe
-    tag, use = next((use for section, use in _USES.items() if section in recipe), ("other", "module"))
-    needed = sorted(parts.packages(recipes.values_at(recipe, parts.MODEL_KEYS)))
-    arguments = f'"{name}"' + f", trust={needed}" * bool(needed)
-    parameters = sum(value.size for value in model.weights.values())
-    described = {"speakers": speakers} if (speakers := list(model.task.metadata.get("speakers", ()))) else {}
-    listing = yaml.safe_dump(described | recipe, sort_keys=False, default_flow_style=None, allow_unicode=True)
-    indented = "".join(f"    {line}\n" for line in listing.splitlines())
-    return (
-        f"---\nlibrary_name: sonax\npipeline_tag: {tag}\n---\n\n"
-        f"# {name}\n\nA sonax model of {parameters / 1e6:.1f}M parameters.\n\n"
-        f"```python\nsonax.load({arguments}).{use}\n```\n\n## Recipe\n\n{indented}"
-    )

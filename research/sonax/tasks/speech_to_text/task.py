@@ -38,6 +38,11 @@ class SpeechToText(Task[SpeechToTextRecipe]):
     PREPARED = ("data", "text", "features", "store", "trim_db")
     INHERITED = ("model", "text", "features", "normalise", "trim_db")
 
+    @property
+    def model_type(self) -> str | None:
+        """transformers' name for the model, if it can be exported to that library."""
+        return "whisper" if "controls" in self.metadata else None
+
     def build(self, rngs: nnx.Rngs) -> Recogniser:
         ids = (self.metadata[name] for name in ("vocabulary", "start_id", "end_id"))
         return Recogniser(required(self.config.model), self.config.features.width, *ids, rngs=rngs)
