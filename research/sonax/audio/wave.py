@@ -4,7 +4,8 @@ import dataclasses
 import io
 import itertools
 import math
-from collections.abc import Iterable
+import struct
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ _FORMATS = {  # suffix: libsndfile's (format, subtype)
 }
 _CANCELLED = 0.25  # of the power that the sum of unrelated channels has
 _MARK = "Written by sonax"
+_SYNTHETIC = ". This audio is synthetic: a model generated it"
 _WRITE_FRAMES = 1 << 16  # libsndfile's Vorbis encoder overflows the stack on one long write
 
 
@@ -37,6 +39,7 @@ class Audio:
 
     samples: np.ndarray
     rate: int
+    synthetic: bool = dataclasses.field(default=False, kw_only=True)  # files that it is saved in then say so
 
     @property
     def seconds(self) -> float:
@@ -47,7 +50,7 @@ class Audio:
             return self
         import soxr
 
-        return Audio(soxr.resample(self.samples, self.rate, rate), rate)
+        return Audio(soxr.resample(self.samples, self.rate, rate), rate, synthetic=self.synthetic)
 
     def save(self, path: files.PathLike) -> None:
         """Writes 16-bit WAV or FLAC, or Ogg Vorbis or MP3, as the suffix says. Peaks beyond 1 are clipped."""
@@ -64,7 +67,7 @@ class Audio:
 
     def preview_uri(self) -> str:
         """The first `pages.PLAYED_SECONDS` as an MP3 in a data URI, for a page's player."""
-        start = Audio(self.samples[: pages.PLAYED_SECONDS * self.rate], self.rate)
+        start = Audio(self.samples[: pages.PLAYED_SECONDS * self.rate], self.rate, synthetic=self.synthetic)
         return pages.data_uri("audio/mpeg", start.resample(24_000).encode(".mp3"))
 
     def _repr_html_(self) -> str:
@@ -72,38 +75,54 @@ class Audio:
         return f'<audio controls src="{source}"></audio>'
 
 
-def save_all(parts: Iterable[Audio], path: files.PathLike) -> None:
-    """Writes `parts` end to end as they arrive. The file appears only once it is whole."""
+def save_all(parts: Iterable[Audio], path: files.PathLike, note: str = "") -> None:
+    """Writes `parts` end to end as they arrive. The file appears only once it is whole. `note` ends its comment."""
     path = files.path(path)
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"{path}: {unknown('audio suffix', path.suffix, _FORMATS)}")
     try:
         with files.atomic(path) as scratch, _Sink(scratch, "w+") as sink:
-            _write(itertools.takewhile(lambda _: not sink.error, parts), sink, path.suffix.lower())
+            _write(itertools.takewhile(lambda _: not sink.error, parts), sink, path.suffix.lower(), note)
             if sink.error:
                 raise sink.error
     except OSError as error:
         raise InputError(f"{path}: cannot write it ({error.strerror or error})") from error
 
 
-def written_by_sonax(path: Path) -> bool:
+def stream_wav(parts: Iterable[Audio]) -> Iterator[bytes]:
+    """A WAV header of unknown length, which players take to mean "until the pipe closes", and then each part."""
+    first = next(parts := iter(parts))
+    endless, form = 0xFFFFFFFF, (16, 1, 1, first.rate, 2 * first.rate, 2, 16)
+    comment = (text := _comment(first).encode()) + bytes(2 - len(text) % 2)
+    yield struct.pack("<4sI8sIHHIIHH", b"RIFF", endless, b"WAVEfmt ", *form)
+    yield struct.pack("<4sI8sI", b"LIST", 12 + len(comment), b"INFOICMT", len(comment)) + comment
+    yield struct.pack("<4sI", b"data", endless)
+    yield from (part.pcm().tobytes() for part in itertools.chain([first], parts))
+
+
+def written_by_sonax(path: Path, note: str = "") -> bool:
+    """Whether sonax wrote this audio file, and did so with `note`."""
     import soundfile
 
     try:
         with path.open("rb") as file, soundfile.SoundFile(file) as sound:
-            return sound.comment == _MARK
+            return sound.comment.startswith(_MARK) and note in sound.comment
     except (OSError, soundfile.LibsndfileError):
         return False
 
 
-def _write(parts: Iterable[Audio], file: io.IOBase, suffix: str) -> None:
+def _comment(audio: Audio) -> str:
+    return _MARK + _SYNTHETIC * audio.synthetic
+
+
+def _write(parts: Iterable[Audio], file: io.IOBase, suffix: str, note: str = "") -> None:
     import soundfile
 
     first = next(parts := iter(parts))
     (kind, subtype), channels = _FORMATS[suffix], math.prod(first.samples.shape[1:])
     try:
         with soundfile.SoundFile(file, "w", first.rate, channels, subtype, format=kind) as sound:
-            sound.comment = _MARK
+            sound.comment = _comment(first) + note
             for pcm in map(Audio.pcm, itertools.chain([first], parts)):
                 for start in range(0, len(pcm), _WRITE_FRAMES):
                     sound.write(pcm[start : start + _WRITE_FRAMES])
