@@ -1,12 +1,21 @@
 import pytest
 
+from sonax.text.letter_to_sound import guess
 from sonax.text.lexicon import lookup, pronounce
 
 
 def test_lookup_gives_the_first_entry_without_its_comment():
     assert lookup("a") == ("AH0",)
     assert lookup("aalborg") == ("AO1", "L", "B", "AO0", "R", "G")
-    assert lookup("ж") == pronounce("blorf") == ()
+    assert lookup("ж") == pronounce("ж") == lookup("blorf") == ()
+
+
+@pytest.mark.parametrize(
+    ("word", "sounds"),
+    [("blorf", "B L AO1 R F"), ("snape", "S N EY1 P"), ("phlimmation", "F L IH0 M EY1 SH AH0 N")],
+)
+def test_an_unknown_word_follows_the_rules_of_spelling(word, sounds):
+    assert " ".join(guess(word)) == sounds
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,8 @@ from sonax.text.sentences import split_sentences
     [
         ["Dr. J. R. Smith of the U.S. Navy paid 2.50 for No. 5.", "He said no.", "So did I.", "Why?"],
         ['"Stop!" he said... and left.', '"Go."', "Bring pens, etc. and ink."],
+        ["He left the U.S.", "He lives on Elm St.", "It opens at 9 a.m. Monday and shuts at 5 p.m.", "Bob knows."],
+        ["I said no.", "5 people left on Jan. 5 with 2 lbs. of tea, etc.", "Ann stayed in room no. 5."],
         ["1. Mix it.", "2. Bake it."],
         ["it rained.", "we left!", "why?"],
         ["你好。", "「再见！」", "好吗？"],
@@ -19,6 +21,21 @@ from sonax.text.sentences import split_sentences
 )
 def test_sentence_ends(sentences):
     assert [piece.text for piece in split_sentences(" ".join(sentences), 200)] == sentences
+
+
+@pytest.mark.parametrize(
+    ("language", "sentences"),
+    [
+        ("de", ["Am 3. Oktober kam z. B. Dr. Ott zum 2. Mal.", "Er wurde 30.", "Dann rief er: „Nein.“", "Gut."]),
+        ("de", ["Ludwig XIV. von Frankreich aß Obst usw.", "Das war 1700.", "Paris liegt ca. 5 km weit."]),
+        ("fr", ["M. Roy dit : « Oui. »", "Voir p. ex. Paris."]),
+        ("es", ["La Sra. Ruiz tiene 3.", "¿Sí?"]),
+        ("fi", ["se oli 3. kerta.", "hyvä."]),
+        ("el", ["Τι;", "Ναι."]),
+    ],
+)
+def test_sentence_ends_follow_the_language(language, sentences):
+    assert [piece.text for piece in split_sentences(" ".join(sentences), 200, language)] == sentences
 
 
 def test_pauses():

@@ -53,22 +53,35 @@ def test_unseen_characters_fall_back_or_are_left_out():
     assert (tokenizer.decode(spelling.ids), spelling.unknown) == ("fie é e", ["ﬁ", "è", "☃"])
 
 
-def test_a_foreign_corpus_gets_no_english(caplog, tmp_path):
+def test_a_foreign_corpus_is_read_in_its_own_language(tmp_path):
     build_tokenizer(TextConfig(kind="phonemes"), GERMAN).save(tmp_path)
     tokenizer = load_tokenizer(tmp_path)
-    assert tokenizer.decode(tokenizer.encode("Die 2 Äpfel")) == "die 2 äpfel"
+    assert (tokenizer.language, tokenizer.decode(tokenizer.encode("Die 3 Äpfel"))) == ("de", "die drei äpfel")
+
+
+SPANISH = ["No me gusta la casa de mi madre", "Mañana vamos a comprar el pan en la tienda del barrio"]
+FRENCH = ["Je ne sais pas si le chat est sur la table", "Nous allons demain chercher du pain au marché"]
+
+
+@pytest.mark.parametrize(("texts", "language"), [(SPANISH, "es"), (FRENCH, "fr")])
+def test_short_words_that_cmudict_holds_do_not_make_a_corpus_english(texts, language):
+    assert build_tokenizer(TextConfig(), texts).language == language
+
+
+def test_a_corpus_of_several_languages_keeps_its_digits(caplog):
+    tokenizer = build_tokenizer(TextConfig(), [f"{text} {n}" for text in GERMAN + FRENCH for n in range(4)])
+    assert (tokenizer.language, tokenizer.decode(tokenizer.encode("2"))) == ("und", "2")
     assert "text.language" in caplog.text
 
 
-@pytest.mark.parametrize(
-    "texts",
-    [
-        ["No me gusta la casa de mi madre", "Mañana vamos a comprar el pan en la tienda del barrio"],
-        ["Je ne sais pas si le chat est sur la table", "Nous allons demain chercher du pain au marché"],
-    ],
-)
-def test_short_words_that_cmudict_holds_do_not_make_a_corpus_english(texts):
-    assert build_tokenizer(TextConfig(), texts).language == "und"
+def test_a_romanised_corpus_keeps_its_tone_numbers():
+    tokenizer = build_tokenizer(TextConfig(language="zh"), ["ni3 hao3"])
+    assert tokenizer.decode(tokenizer.encode("hao3")) == "hao3"
+
+
+def test_inline_phonemes_are_one_word():
+    ids, words, _ = PHONEMES.spell("A {HH AH0 L OW1}, {cat|D AO1 G}")
+    assert (PHONEMES.decode(ids), words[-1].text) == ("{AH0} {HH AH0 L OW1}, {D AO1 G}", "cat")
 
 
 def test_extending_keeps_ids():

@@ -1,11 +1,9 @@
 """Commands that make audio."""
 
-import itertools
-import struct
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,11 +11,8 @@ from sonax import files
 from sonax.cli.arguments import MODEL_HELP, Json, Precision, Trust, print_json, print_row
 from sonax.errors import InputError
 
-if TYPE_CHECKING:
-    from sonax.audio.wave import Audio
-
 Number = float | None
-_NOT_OPTIONS = ("out", "text", "file", "model", "precision", "force", "trust", "as_json")
+_NOT_OPTIONS = ("out", "text", "file", "model", "precision", "subtitles", "force", "trust", "as_json")
 
 
 def generate(
@@ -30,6 +25,9 @@ def generate(
     speaker: Annotated[str | None, typer.Option(help="One of the model's trained voices.")] = None,
     voice: Annotated[str | None, typer.Option(help="A clip of the voice to approach.")] = None,
     turns: Annotated[str | None, typer.Option(help="For CSM: a corpus of the conversation's earlier turns.")] = None,
+    lexicon: Annotated[str | None, typer.Option(help="A file of words, each with how it is said.")] = None,
+    language: Annotated[str | None, typer.Option(help="Read numbers in this language, not the voice's own.")] = None,
+    subtitles: Annotated[str | None, typer.Option(help="Also write subtitles beside the audio: srt or vtt.")] = None,
     tags: Annotated[str, typer.Option(help="Style, for a model with tags.")] = "",
     negative: Annotated[str, typer.Option(help="What to steer away from.")] = "",
     speed: Annotated[Number, typer.Option(help="Speaking rate; 1 is the recordings' own.")] = None,
@@ -49,14 +47,18 @@ def generate(
     """Turn text or lyrics into audio. Prints each file's path, seconds and stop reason."""
     if (text is None) == (file is None) or (file and out == "-"):
         raise InputError("give either TEXT with -o FILE or -o -, or --file with -o FOLDER")
+    if subtitles and out == "-":
+        raise InputError("--subtitles are written beside a file, so give -o FILE")
+    from sonax.audio.wave import stream_wav
     from sonax.runs import speak
 
     options = {name: value for name, value in context.params.items() if name not in _NOT_OPTIONS}
     text = _standard_input() if text == "-" else text
     if text is not None and out == "-":
-        return _pipe(speak.load_voice(model, precision, trust or ()).stream(text, **options))
+        return _pipe(stream_wav(speak.load_voice(model, precision, trust or ()).stream(text, **options)))
     jobs = speak.line_jobs(file, out) if file else [speak.Job(text or "", files.path(out), "")]
-    for result in speak.to_files(speak.load_voice(model, precision, trust or ()), jobs, options, force=force):
+    loaded = speak.load_voice(model, precision, trust or ())
+    for result in speak.to_files(loaded, jobs, options, subtitles=subtitles, force=force):
         if as_json:
             print_json(result)
         else:
@@ -71,13 +73,9 @@ def _standard_input() -> str:
         raise InputError(f"standard input is not UTF-8 text ({error.reason} at byte {error.start})") from error
 
 
-def _pipe(chunks: Iterable["Audio"]) -> None:
-    """A WAV header of unknown length, which players take to mean "until the pipe closes", then samples."""
-    first = next(chunks := iter(chunks))
-    endless, form = 0xFFFFFFFF, (16, 1, 1, first.rate, 2 * first.rate, 2, 16)
-    sys.stdout.buffer.write(struct.pack("<4sI8sIHHIIHH4sI", b"RIFF", endless, b"WAVEfmt ", *form, b"data", endless))
-    for chunk in itertools.chain([first], chunks):
-        sys.stdout.buffer.write(chunk.pcm().tobytes())
+def _pipe(chunks: Iterable[bytes]) -> None:
+    for chunk in chunks:
+        sys.stdout.buffer.write(chunk)
         sys.stdout.buffer.flush()
 
 

@@ -30,6 +30,7 @@ _REPORTS = ("report.json", "report.html")
 _LISTED = 20
 _PICTURED = 4
 _COMPARED = 16
+_SPELLED = ("characters", "phonemes")
 _METHOD = 2  # raise it when the same rows and recipe come to give other shards
 
 
@@ -188,7 +189,12 @@ def _is_done(folder: Path, survey: Survey, made: recipes.Tree) -> bool:
     """A finished folder stays as it is, so that its runs can resume, unless a rejected row deserves another try."""
     if not (index := store.read_index(folder)):
         return False
-    same = (index["tokenizers"], index["facts"].get("codes")) == (made["tokenizers"], made["facts"].get("codes"))
+    # A table of letters or phonemes that is made from the same rows differs only if another release read them.
+    text = made["recipe"].get("text", {})
+    kept = {"text": index["tokenizers"].get("text")} if text.get("kind") in _SPELLED and not text["vocab"] else {}
+    same = index["tokenizers"] == made["tokenizers"] | kept and index["facts"].get("codes") == made["facts"].get(
+        "codes"
+    )
     whole = all((folder / name).exists() for name in (*_REPORTS, *made["tokenizers"]))
     return same and whole and _holds(folder, survey) and not any(shard_notes(folder, index["shards"], "rejected"))
 

@@ -10,11 +10,14 @@ from typing import Any, NamedTuple
 
 from sonax import files, hosts, outputs, progress
 from sonax.audio.wave import save_all, written_by_sonax
-from sonax.errors import InputError
+from sonax.errors import InputError, unknown
 from sonax.files import PathLike
 from sonax.runs.load import load
 from sonax.tasks.audio.speech import Speech
 from sonax.tasks.audio.synthesiser import Synthesiser
+from sonax.text.subtitles import cues, srt, vtt
+
+_SUBTITLES = {"srt": srt, "vtt": vtt}
 
 
 class Job(NamedTuple):
@@ -49,7 +52,12 @@ def line_jobs(file: PathLike, out: PathLike) -> list[Job]:
 
 
 def to_files(
-    voice: Synthesiser, jobs: Sequence[Job], options: Mapping[str, Any], *, force: bool = False
+    voice: Synthesiser,
+    jobs: Sequence[Job],
+    options: Mapping[str, Any],
+    *,
+    subtitles: str | None = None,
+    force: bool = False,
 ) -> Iterator[dict[str, Any]]:
     """Checks every job, then writes this host's share, sentence by sentence. Yields what each file holds.
 
@@ -59,23 +67,33 @@ def to_files(
     jobs = jobs[hosts.index() :: hosts.count()]
     with outputs.claim(folder) if folder else contextlib.nullcontext():
         with hosts.together():
-            _check(voice, jobs, options, force)
+            _check(voice, jobs, options, subtitles, force)
             sentences = voice.sentences([job.text for job in jobs], **options)
             first = list(itertools.islice(sentences, 1))  # this reads `voice=`, which may be an earlier line
         with hosts.together() as leading:
             for stale in _earlier_lines(folder) if leading and folder else ():
+                _remove_subtitles(stale)
                 stale.unlink()
         with progress.bar("Speaking", len(jobs), shown=len(jobs) > 1) as advance:
             for number, group in itertools.groupby(itertools.chain(first, sentences), key=lambda pair: pair[0]):
-                yield {"text": jobs[number].text, **_saved((speech for _, speech in group), jobs[number].path)}
+                yield {
+                    "text": jobs[number].text,
+                    **_saved((speech for _, speech in group), jobs[number].path, subtitles),
+                }
                 advance()
         hosts.gather(None)
 
 
-def _check(voice: Synthesiser, jobs: Sequence[Job], options: Mapping[str, Any], force: bool) -> None:
-    for path in (job.path for job in jobs if not force and job.path.exists()):
-        if path.stat().st_size and not written_by_sonax(path):
-            raise InputError(f"{path} exists and sonax did not write it; choose another name, or add --force")
+def _check(
+    voice: Synthesiser, jobs: Sequence[Job], options: Mapping[str, Any], subtitles: str | None, force: bool
+) -> None:
+    if subtitles is not None and subtitles not in _SUBTITLES:
+        raise unknown("subtitle format", subtitles, _SUBTITLES)
+    for job in () if force else jobs:
+        beside = {job.path.with_suffix(f".{subtitles}"): _note(subtitles)} if subtitles else {}
+        for path, note in ({job.path: ""} | beside).items():
+            if path.exists() and path.stat().st_size and not written_by_sonax(job.path, note):
+                raise InputError(f"{path} exists and sonax did not write it; choose another name, or add --force")
     checked = voice.options(**options)
     for job in jobs:
         try:
@@ -95,7 +113,18 @@ def _earlier_lines(folder: Path) -> list[Path]:
     return list(lines.values())
 
 
-def _saved(sentences: Iterator[Speech], path: Path) -> dict[str, Any]:
+def _note(subtitles: str | None) -> str:
+    """Subtitles have no place for a mark of who wrote them, so the audio's comment vouches for them."""
+    return f". Its subtitles are in the .{subtitles} file" if subtitles else ""
+
+
+def _remove_subtitles(audio: Path) -> None:
+    for kind in _SUBTITLES:
+        if (path := audio.with_suffix(f".{kind}")).exists() and written_by_sonax(audio, _note(kind)):
+            path.unlink()
+
+
+def _saved(sentences: Iterator[Speech], path: Path, subtitles: str | None) -> dict[str, Any]:
     silent: list[Speech] = []
     seconds = 0.0
 
@@ -106,8 +135,11 @@ def _saved(sentences: Iterator[Speech], path: Path) -> dict[str, Any]:
             seconds += speech.seconds
             yield speech
 
-    save_all(noted(), path)
+    save_all(noted(), path, _note(subtitles))
     whole = Speech.join(silent)
+    if subtitles:
+        timed = (dataclasses.replace(cue, end=min(cue.end, seconds)) for cue in cues(whole.written))
+        files.write_text(path.with_suffix(f".{subtitles}"), _SUBTITLES[subtitles](timed))
     words = [{"text": word.text, "start": round(word.start, 3), "end": round(word.end, 3)} for word in whole.words]
     return {
         "path": str(path),

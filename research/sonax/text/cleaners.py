@@ -2,8 +2,8 @@
 
 import re
 
-from sonax.text import numbers
-from sonax.text.abbreviations import GENERAL, TITLES
+from sonax.text.english import numbers
+from sonax.text.english.abbreviations import GENERAL, TITLES
 
 _LARGEST_UNIT = "billion"
 _ABBREVIATIONS = {

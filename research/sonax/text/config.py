@@ -15,8 +15,8 @@ class TextConfig:
         kind: A key of `sonax.text.KINDS`, or `package.module:Name` for a `Tokenizer` of your own.
         vocab: A file, a folder or a hub id. Empty means that it is made from the corpus.
         size: The most entries that a trained subword vocabulary may have.
-        language: For `characters` and `phonemes`. English, under any of its names, spells out numbers and
-            abbreviations and uses CMUdict; "auto" does so if the corpus is English; others do neither.
+        language: For `characters` and `phonemes`: the language, under any of its names, in which numbers and
+            abbreviations are spelled out. "auto" takes it from the corpus, and "und" leaves them as they are.
         algorithm: For `sentencepiece`: "bpe", "unigram" or "char".
         byte_fallback: For `sentencepiece`: spell unseen characters as UTF-8 bytes, which takes 256 entries.
     """

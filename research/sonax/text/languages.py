@@ -1,12 +1,15 @@
 """Languages, however people name them: `en`, `eng`, `en_US`, `English`."""
 
+import collections
 import contextlib
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import langcodes
 
 _UMBRELLAS = {"nb": "no", "nn": "no"}  # which Unicode's tables leave out
+_AGREEING = 0.85  # the share of a corpus that must be in one language
+_SAMPLES, _SAMPLE_TEXTS = 50, 4
 
 
 def code(language: str) -> str:
@@ -25,6 +28,28 @@ def match(language: str, known: Collection[str]) -> str | None:
     ('no', 'zh-CN', None)
     """
     return language if language in known else _match(language, tuple(known))
+
+
+def prevailing(names: Iterable[str]) -> str:
+    """The language that nearly all of these names mean, under the commonest of its names, or else "und".
+
+    >>> prevailing(["de-CH", "de-CH", "German"]), prevailing(["de", "fr"])
+    ('de-CH', 'und')
+    """
+    counts = collections.Counter(names)
+    for name, _ in counts.most_common(1):
+        if sum(count for other, count in counts.items() if code(other) == code(name)) >= _AGREEING * counts.total():
+            return name
+    return "und"
+
+
+def detect(texts: Iterable[str]) -> str:
+    """The language that nearly all of these texts are in, or else "und". A few at a time are judged together."""
+    from py3langid import langid
+
+    identifier, texts = langid.LanguageIdentifier.from_model_file(langid.MODEL_FILE), sorted(texts)
+    starts = range(0, max(len(texts) - _SAMPLE_TEXTS, 0) + 1, max(len(texts) // _SAMPLES, _SAMPLE_TEXTS))
+    return prevailing(identifier.classify(" ".join(texts[start : start + _SAMPLE_TEXTS]))[0] for start in starts)
 
 
 @functools.lru_cache(1024)

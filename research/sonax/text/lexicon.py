@@ -3,9 +3,12 @@
 import bisect
 import functools
 import gzip
+import re
 from collections.abc import Iterator
 
 from sonax.resources import DATA
+from sonax.text import letter_to_sound
+from sonax.text.english import usage
 
 Phonemes = tuple[str, ...]
 
@@ -29,6 +32,7 @@ _ENDINGS = {
     "able": "AH0 B AH0 L",
     "ish": "IH0 SH",
 }
+_INFLECTIONS = ("es", "ed", "'d", "'ll", "ing")
 _PREFIXES = {"un": "AH0 N", "re": "R IY0", "pre": "P R IY0", "dis": "D IH0 S", "mis": "M IH0 S"}
 _SHORTEST_STEM = 3
 # CMUdict holds so many three-letter names and acronyms that they would combine into almost any word.
@@ -47,13 +51,18 @@ def lookup(word: str) -> Phonemes:
 
 @functools.lru_cache(maxsize=1 << 16)
 def pronounce(word: str) -> Phonemes:
-    """Like `lookup`, but also derives regular forms and compounds of known words.
-
-    >>> " ".join(pronounce("moonboots"))
-    'M UW1 N B UW2 T S'
-    """
+    """Like `lookup`, but any other word in English letters is derived from known ones, or else guessed."""
     if len(word) > _LONGEST_WORD:
         return ()
+    return derive(word) or (letter_to_sound.guess(word) if re.fullmatch("[a-z][a-z']*", word) else ())
+
+
+def derive(word: str) -> Phonemes:
+    """Like `lookup`, but also derives regular forms and compounds of known words.
+
+    >>> " ".join(derive("moonboots"))
+    'M UW1 N B UW2 T S'
+    """
     return lookup(word) or next(_derivations(word), ())
 
 
@@ -67,15 +76,20 @@ def _derivations(word: str) -> Iterator[Phonemes]:
     for ending, sound in _ENDINGS.items():
         if word.endswith(ending) and len(base := word.removesuffix(ending)) >= _SHORTEST_STEM:
             # Only the plural and the possessive go on top of another derivation.
-            find = pronounce if ending in ("s", "'s") else lookup
-            yield from (_attach(stem, sound) for stem in map(find, _stems(base, ending)) if stem)
+            find = derive if ending in ("s", "'s") else lookup if ending in _INFLECTIONS else _everyday
+            yield from (attach(stem, sound) for stem in map(find, _stems(base, ending)) if stem)
     for prefix, sound in _PREFIXES.items():
         rest = word.removeprefix(prefix)
-        if rest != word and len(rest) >= _SHORTEST_COMPOUND_PART and (stem := pronounce(rest)):
+        if rest != word and len(rest) >= _SHORTEST_COMPOUND_PART and (stem := _everyday(rest)):
             yield (*sound.split(), *stem)
     for cut in range(_SHORTEST_COMPOUND_PART, len(word) - _SHORTEST_COMPOUND_PART + 1):
-        if (first := lookup(word[:cut])) and (second := lookup(word[cut:])):
+        if (first := _everyday(word[:cut])) and (second := _everyday(word[cut:])):
             yield (*first, *(phoneme.replace("1", "2") for phoneme in second))
+
+
+def _everyday(word: str) -> Phonemes:
+    """Like `lookup`, but without CMUdict's many names, which seem to be parts of far more words than they are."""
+    return sounds if (sounds := lookup(word)) and usage.is_common(word) else ()
 
 
 def _stems(base: str, ending: str) -> list[str]:
@@ -87,7 +101,12 @@ def _stems(base: str, ending: str) -> list[str]:
     return [base, base[:-1]] if base[-1] == base[-2] else [base + "e", base]
 
 
-def _attach(stem: Phonemes, sound: str) -> Phonemes:
+def inflect(stem: Phonemes, ending: str) -> Phonemes:
+    """Adds an ending such as "'s". One that is not regular is left out."""
+    return attach(stem, _ENDINGS[ending]) if ending in _ENDINGS else stem
+
+
+def attach(stem: Phonemes, sound: str) -> Phonemes:
     """Adds an ending, which assimilates to the stem's last sound."""
     last = stem[-1]
     if sound == "Z":

@@ -5,7 +5,7 @@ from typing import Any
 
 import regex
 
-from sonax.text.normalise import spaced
+from sonax.text.rules import spaced
 
 NATIVE_SCRIPT = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ーｰﾞﾟ]+")
 

@@ -19,7 +19,7 @@ from sonax.errors import InputError
 from sonax.models.aligner import Aligner, Utterance, cepstra
 from sonax.tasks.audio.recipe import AudioConfig, AudioRecipe
 from sonax.tasks.base import Preprocessor
-from sonax.text import build_tokenizer
+from sonax.text import TextConfig, build_tokenizer, languages
 from sonax.text.spelling import SpellingTokenizer
 
 _FBANK = FeatureConfig(bins=40)
@@ -49,7 +49,9 @@ class _Encoder:
     def __init__(self, config: AudioRecipe, survey: Survey):
         self._audio = config.audio
         self.codec = load_codec(config.codec.name, config.codec.codebooks)
-        self.tokenizers = {"text": build_tokenizer(config.text, (row.text for row in survey.rows()))}
+        self.tokenizers = {
+            "text": build_tokenizer(_in_language(config.text, survey), (row.text for row in survey.rows()))
+        }
         if config.tags:
             self.tokenizers["tags"] = build_tokenizer(config.tags, (row.tags for row in survey.rows()))
         self._aligner: Aligner | None = None
@@ -140,6 +142,12 @@ class _Encoder:
         durations_S[0] += (self._audio.lead_ms + centring_ms) * per_ms + late
         durations_S[-1] += frames - durations_S.sum()
         return durations_S.astype(np.float32)
+
+
+def _in_language(config: TextConfig, survey: Survey) -> TextConfig:
+    """Takes the language that the rows name, if the recipe names none."""
+    named = languages.prevailing(row.language or "und" for row in survey.rows(most=_ALIGNER_CLIPS))
+    return dataclasses.replace(config, language=named) if config.language == "auto" and named != "und" else config
 
 
 def _flaw(clip: corpus.Clip) -> str:

@@ -10,6 +10,8 @@ import numpy as np
 
 from sonax.audio.wave import Audio
 from sonax.decoding.sampling import Noise, SamplingConfig, SamplingParams
+from sonax.text.subtitles import Segment
+from sonax.text.user_lexicon import UserLexicon
 
 # "end": the model ended it. "length": it reached its limit. "loop": it was stuck repeating itself.
 StopReason = Literal["end", "length", "loop"]
@@ -21,6 +23,11 @@ class Word(NamedTuple):
     end: float
 
 
+class Pronunciation(NamedTuple):
+    text: str  # as it is spoken
+    phonemes: list[str]  # in ARPAbet; none for a word that the model reads letter by letter
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Speech(Audio):
     """Generated audio. A chunk of a stream has a `stop_reason` and `words` only if it ends a sentence."""
@@ -29,6 +36,8 @@ class Speech(Audio):
     words: tuple[Word, ...] = ()
     unknown: tuple[str, ...] = ()  # characters that were replaced or left out
     codes: np.ndarray | None = dataclasses.field(default=None, repr=False)  # from a continuous head, its latent
+    written: tuple[Segment, ...] = dataclasses.field(default=(), repr=False)  # the text's own words, for subtitles
+    synthetic: bool = dataclasses.field(default=True, kw_only=True, repr=False)
 
     @classmethod
     def join(cls, parts: Sequence["Speech"]) -> "Speech":
@@ -41,6 +50,7 @@ class Speech(Audio):
             tuple(word for part in parts for word in part.words),
             tuple(dict.fromkeys(character for part in parts for character in part.unknown)),
             np.concatenate(codes) if codes else None,
+            tuple(word for part in parts for word in part.written),
         )
 
 
@@ -54,6 +64,8 @@ class Options:
     tags: str
     negative: str
     seconds: float | None
+    lexicon: UserLexicon | None = None
+    language: str | None = None
 
     def params(self, codebooks: int, scales: Sequence[float] = ()) -> SamplingParams:
         floats = (self.sampling.temperatures(codebooks), self.sampling.top_p, scales)

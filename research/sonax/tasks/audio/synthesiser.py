@@ -6,8 +6,8 @@ import functools
 import itertools
 import math
 import unicodedata
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, overload
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, overload
 
 import numpy as np
 
@@ -21,24 +21,18 @@ from sonax.errors import InputError, unknown
 from sonax.files import PathLike
 from sonax.progress import log
 from sonax.tasks.audio import metadata
+from sonax.tasks.audio.pieces import MAX_SECONDS, Piece, cut
 from sonax.tasks.audio.preparing import levelled
-from sonax.tasks.audio.speech import Options, Request, Sample, Speech, StopReason, Word, looping
+from sonax.tasks.audio.speech import Options, Pronunciation, Request, Sample, Speech, StopReason, Word, looping
 from sonax.tasks.base import Model, Task
-from sonax.text.sentences import split_sentences
+from sonax.text import script, spellout
 from sonax.text.spelling import SpellingTokenizer
+from sonax.text.subtitles import Segment
+from sonax.text.user_lexicon import UserLexicon
 from sonax.tuning import lanes
 
-MAX_TOKENS = 8192  # in one piece
-MAX_SECONDS = 600
-_PAUSES = {"clause": 0.0, "sentence": 0.15, "paragraph": 0.5}  # seconds, on top of a sentence's own silences
 _WINDOW = 4  # batches of sentences that are sorted by length and held at a time, for each device
 _PROMPT_SECONDS = 30
-
-
-class _Piece(NamedTuple):
-    text: str
-    pause: float
-    unknown: tuple[str, ...]
 
 
 class Synthesiser(Model, abc.ABC):
@@ -79,7 +73,7 @@ class Synthesiser(Model, abc.ABC):
             samples = self._best_samples([piece.text for _, piece in window], options)
             audios = self._decode([sample.codes_TK for sample in samples])
             for (number, piece), sample, audio in zip(window, samples, audios, strict=True):
-                speech = self._finish(piece, sample, audio, clock[number])
+                speech = self._finish(piece, sample, audio, clock[number], audio.seconds)
                 clock[number] += speech.seconds
                 yield number, speech
 
@@ -88,12 +82,15 @@ class Synthesiser(Model, abc.ABC):
         options, clock = self.options(**settings), 0.0
         for piece in self.pieces(text, options):
             samples: list[Sample] = []
-            start = clock
+            if piece.lead:
+                yield Speech(np.zeros(round(piece.lead * self.codec.rate), np.float32), self.codec.rate)
+            start = clock = clock + piece.lead
             for audio in self.codec.stream(self._fresh_codes(Request(piece.text), options, samples)):
                 clock += audio.seconds
                 yield Speech(audio.samples, audio.rate)
             # The chunk that closes a sentence holds its pause, which is empty at the end of the text.
-            yield (last := self._finish(piece, samples[-1], Audio(np.zeros(0, np.float32), self.codec.rate), start))
+            nothing = Audio(np.zeros(0, np.float32), self.codec.rate)
+            yield (last := self._finish(piece._replace(lead=0.0), samples[-1], nothing, start, clock - start))
             clock += last.seconds
 
     def options(
@@ -104,6 +101,8 @@ class Synthesiser(Model, abc.ABC):
         tags: str = "",
         negative: str = "",
         seconds: float | None = None,
+        lexicon: PathLike | Mapping[str, str] | None = None,
+        language: str | None = None,
         **sampling: Any,
     ) -> Options:
         """Checks the options. `sampling` takes the keys of the recipe's section, such as `speaker`."""
@@ -113,24 +112,33 @@ class Synthesiser(Model, abc.ABC):
         if "speaker" in given and voice is not None:
             raise InputError("give a speaker or a voice, not both")
         config = recipes.parse(SamplingConfig, dataclasses.asdict(self.config.sampling) | given)
-        chosen = self._voice(config.speaker, voice)
-        return Options(sampling=config, seed=seed, voice=chosen, tags=tags, negative=negative, seconds=seconds)
+        if language is not None and not spellout.knows(language):
+            raise InputError(f"sonax cannot read numbers in the language {language!r}; give a code such as de")
+        return Options(
+            sampling=config,
+            seed=seed,
+            voice=self._voice(config.speaker, voice),
+            tags=tags,
+            negative=negative,
+            seconds=seconds,
+            lexicon=None if lexicon is None else UserLexicon(lexicon),
+            language=language,
+        )
 
-    def pieces(self, text: str, options: Options) -> list[_Piece]:
+    def pieces(self, text: str, options: Options) -> list[Piece]:
         """Splits a text into what is sampled at once. Refuses one with nothing to say."""
-        parts = [(text, 0.0)]
-        if most := options.sampling.piece_characters:
-            parts = [(part.text, _PAUSES[part.pause]) for part in split_sentences(text, most)]
-        strange = tuple(self.tokenizer.unknown(text))
-        if isinstance(self.tokenizer, SpellingTokenizer):
-            parts = [(part, pause) for part, pause in parts if self.tokenizer.spell(part).words]
-        if not parts or not (text.strip() or options.tags or not self.ends):
-            cause = f": the model does not know {' '.join(strange[:20])}" if strange else ""
-            raise InputError(f"there is nothing to say in {text[:60]!r}{cause}")
-        if (longest := max(len(self.tokenizer.encode(part)) for part, _ in parts)) > MAX_TOKENS:
-            raise InputError(f"the text has {longest} tokens, over {MAX_TOKENS}; set piece_characters to split it")
-        parts[-1] = (parts[-1][0], 0.0)
-        return [_Piece(part, pause, () if number else strange) for number, (part, pause) in enumerate(parts)]
+        return cut(text, self.tokenizer, options, may_be_empty=bool(options.tags) or not self.ends)
+
+    def pronounce(self, text: str, **settings: Any) -> list[Pronunciation]:
+        """The words that `generate` would say with these settings, such as `lexicon`, and their phonemes."""
+        if not isinstance(self.tokenizer, SpellingTokenizer):
+            raise InputError(f"this model reads {self.tokenizer.kind} tokens, so it has no pronunciations to show")
+        symbols, said = self.tokenizer.symbols, []
+        for piece in self.pieces(text, self.options(**settings)):
+            ids, words, _ = self.tokenizer.spell(piece.text)
+            for word, start, stop in words:
+                said.append(Pronunciation(word, [symbols[n] for n in ids[start:stop] if symbols[n].isupper()]))
+        return said
 
     @abc.abstractmethod
     def _start(self, requests: Sequence[Request], options: Options) -> drivers.Batch:
@@ -215,12 +223,16 @@ class Synthesiser(Model, abc.ABC):
             yield samples[0].codes_TK[done:]
             done = len(samples[0].codes_TK)
 
-    def _finish(self, piece: _Piece, sample: Sample, audio: Audio, start: float) -> Speech:
-        reason = self._stop_reason(sample)
+    def _finish(self, piece: Piece, sample: Sample, audio: Audio, start: float, seconds: float) -> Speech:
+        """Puts `audio` between the piece's silences. The piece begins at `start`, and its sound lasts `seconds`."""
+        reason, start = self._stop_reason(sample), start + piece.lead
         if spoken := [character for character in piece.unknown if not unicodedata.category(character).startswith("P")]:
             log.warning(f"Replaced or left out characters that the model never saw: {' '.join(spoken)}")
         if reason != "end" and self.ends:
-            log.warning(f"{piece.text[:60]!r} did not end by itself (stop reason: {reason}).")
-        pause = np.zeros((round(piece.pause * audio.rate), *audio.samples.shape[1:]), np.float32)
+            log.warning(f"{piece.written[:60]!r} did not end by itself (stop reason: {reason}).")
+        silences = [(round(piece.lead * audio.rate), round(piece.pause * audio.rate))]
+        samples = np.pad(audio.samples, silences + [(0, 0)] * (audio.samples.ndim - 1))
         words = tuple(Word(word.text, start + word.start, start + word.end) for word in sample.words)
-        return Speech(np.concatenate([audio.samples, pause]), audio.rate, reason, words, piece.unknown, sample.codes_TK)
+        heard = [Segment(word.start, word.end, word.text) for word in words] or [Segment(start, start + seconds, "")]
+        written = tuple(script.as_written(piece.written, heard))
+        return Speech(samples, audio.rate, reason, words, piece.unknown, sample.codes_TK, written)

@@ -51,6 +51,8 @@ def decimal(whole: str, fraction: str, largest: str = "trillion") -> str:
 
 def pair(number: str) -> str:
     """Says the last two digits of a year or a time: "05" is "oh five"."""
+    if number == "00":
+        return "hundred"
     return f"oh {cardinal(number)}" if number.startswith("0") else cardinal(number)
 
 
@@ -62,7 +64,16 @@ def year(number: str) -> str:
     """
     if number[1:3] == "00":
         return cardinal(number)
-    return f"{cardinal(number[:2])} {'hundred' if number[2:] == '00' else pair(number[2:])}"
+    return f"{cardinal(number[:2])} {pair(number[2:])}"
+
+
+def paired(number: str) -> str:
+    """Says three or four digits as the number of a house, a room or a flight.
+
+    >>> paired("221"), paired("101"), paired("1600")
+    ('two twenty one', 'one oh one', 'sixteen hundred')
+    """
+    return year(number) if len(number) == 4 else f"{cardinal(number[0])} {pair(number[1:])}"
 
 
 def counted(amount: str, unit: str, plural: str = "") -> str:

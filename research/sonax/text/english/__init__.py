@@ -1,0 +1,1 @@
+"""How English is read: `reading.RULES` rewrite a text as words, and `pronunciation` gives those their phonemes."""
