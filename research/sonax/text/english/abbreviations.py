@@ -22,7 +22,9 @@ GENERAL = table("""
     dept=department, e.g|eg=for example, esp=especially, esq=esquire, etc=et cetera, excl=excluding, govt=government,
     hwy=highway, i.e|ie=that is, inc=incorporated, incl=including, intl=international, jr=junior, ltd=limited,
     mgmt=management, mgr=manager, misc=miscellaneous, natl=national, pkg=package, qty=quantity, rd=road, sr=senior,
-    tel=telephone, univ=university, viz=namely, vs=versus
+    tel=telephone, univ=university, viz=namely, vs=versus, ariz=Arizona,
+    calif=California, colo=Colorado, conn=Connecticut, fla=Florida, mich=Michigan, minn=Minnesota, nev=Nevada,
+    okla=Oklahoma, tenn=Tennessee, wis|wisc=Wisconsin
 """)
 # These are also words or names, and count as abbreviations only before a number.
 BEFORE_NUMBER = table("""
@@ -81,11 +83,12 @@ def _is_initial(word: str) -> bool:
 
 def _is_numbered(earlier: str, word: str, rest: str) -> bool:
     """Tells "room no. 5" from "I said no. 5 people left"."""
-    if word.lower() in ("max", "min", "sec") and re.search(r"[0-9] ?$", earlier):
+    if (name := word.lower()) in ("max", "min", "sec") and re.search(r"[0-9] ?$", earlier):
         return False
     counts = (counted := re.match(r" ?[0-9,]+ (?:of\b|([a-z]+))", rest)) and usage.is_plural(counted[1] or "people")
-    if word.lower() in ("no", "art", "fig", "figs", "ed", "ex", "chap", "apt"):
-        return not _REFUSAL.search(earlier) and not (counts and (word.islower() or not earlier.strip()))
+    if name in ("no", "art", "fig", "figs", "ed", "ex", "chap", "apt"):
+        noun = word.islower() and re.search(r"\b(?:an?|of|my|his|her) $", earlier) and name != "no"
+        return not noun and not _REFUSAL.search(earlier) and not (counts and (word.islower() or not earlier.strip()))
     return len(word) > 1 or word.islower()
 
 

@@ -43,7 +43,7 @@ def _slashed(match: Match) -> str:
     rated = re.search(r"(?i)\b(?:rat(?:ed?|ing)|scored?|gave|give|got)\b[\w ]{0,12}$", before(match))
     if rated and " " not in match[0]:
         return " out of ".join(map(number, match[0].split("/")))
-    return fraction(match[0])
+    return "half" if match[0] == "1/2" and word_after(match) in ("a", "an", "the", "of") else fraction(match[0])
 
 
 def _year(match: Match) -> str | None:

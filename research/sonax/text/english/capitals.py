@@ -36,7 +36,8 @@ def _numeral(match: Match) -> str | None:
     if small and name.istitle() and name.isalpha():
         if name in _NAMES or title.lower() in _RULERS or (title in _NAMES and 1 < value < 5):
             return f"the {numbers.ordinal(str(value))}"
-        if len(numeral) > 1 and name not in ("An", "The", "His", "Her", "Xi"):
+        sequel = len(numeral) > 1 or (numeral == "V" and not re.match(r"\.? [A-Z]", after(match)))  # not an initial
+        if sequel and name not in ("An", "The", "His", "Her", "Xi"):
             return numbers.cardinal(str(value))
     if len(numeral) == 1 or numeral in _NOT_NUMERALS or letters.is_shouted(earlier, after(match)):
         return None

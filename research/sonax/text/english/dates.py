@@ -47,10 +47,19 @@ def _numeric(match: Match) -> str | None:
 
 
 def _without_year(match: Match) -> str | None:
-    """ "On 3/4" is a date, and "by 3/4" a fraction."""
+    """Tells the date in "on 3/4" from the fraction in "by 3/4"."""
     lead, fraction = word_before(match).rstrip(",:"), int(match[1]) < int(match[2]) <= 10
+    if (
+        re.search(r"(?i)\b(?:exp\w*|valid (?:thru|through|until))(?: date| is| in)?[.:]? $", before(match))
+        and int(match[2]) > 24
+    ):
+        return f"{_NAMES[int(match[1]) - 1]} {_year(match[2])}" if 0 < int(match[1]) <= 12 else None
     dated = lead in ("on", "due", "dated", "until", "born") or lead.title() in DAYS.values()
-    if (dated or (lead in _WHEN and not fraction)) and word_after(match) != "of" and match[0] not in ("9/11", "24/7"):
+    if (
+        (dated or ((lead in _WHEN or match[0][0] == "0") and not fraction))
+        and word_after(match) != "of"
+        and match[0] not in ("9/11", "24/7")
+    ):
         return _date(match[1], match[2], None)
     return None
 
