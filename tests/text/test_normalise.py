@@ -51,6 +51,7 @@ CASES = {
     "Henry VIII, World War I, MCMXCIV": "Henry the eighth, World War one, nineteen ninety four",
     "I told Charles I was in DC": "I told Charles I was in DC",
     "See bbc.co.uk/news.": "See bee bee see dot co dot you kay slash news.",
+    "1/2 an hour, expires 09/27": "half an hour, expires September twenty seven",
     "v2.1 of notes.txt": "version two point one of notes dot tee ex tee",
     "He left the U.S. He is back.": "He left the you ess. He is back.",
 }

@@ -85,6 +85,8 @@ def _is_numbered(earlier: str, word: str, rest: str) -> bool:
     """Tells "room no. 5" from "I said no. 5 people left"."""
     if (name := word.lower()) in ("max", "min", "sec") and re.search(r"[0-9] ?$", earlier):
         return False
+    if word == "EST":
+        return False
     counts = (counted := re.match(r" ?[0-9,]+ (?:of\b|([a-z]+))", rest)) and usage.is_plural(counted[1] or "people")
     if name in ("no", "art", "fig", "figs", "ed", "ex", "chap", "apt"):
         noun = word.islower() and re.search(r"\b(?:an?|of|my|his|her) $", earlier) and name != "no"

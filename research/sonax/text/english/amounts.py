@@ -4,7 +4,7 @@ import re
 
 from sonax.text.english import letters, numbers, usage
 from sonax.text.english.units import CURRENCIES, UNITS
-from sonax.text.rules import DIGIT, Match, Rule, after, before, word_before, words
+from sonax.text.rules import DIGIT, Match, Rule, after, before, word_after, word_before, words
 
 _BEFORE_YEAR = words("in since of year the by until from circa early late summer spring fall winter ad")
 _LONGEST_CARDINAL = 15

@@ -87,6 +87,7 @@ NUMERALS = [
     ),
 ]
 LETTERS = [
+    Rule("(?i)wi-fi", r"(?i)\bwi-fi\b", "wifi"),
     Rule("Ph", rf"\bPh\.? ?D\b{STOP}", lambda m: letters.names("phd") + stop(m)),
     Rule(r"\.[A-Za-z]", rf"\b((?:[A-Za-z]\.){{1,8}}[A-Za-z])\b{STOP}", lambda m: letters.names(m[1]) + stop(m)),
     Rule(r"[A-Z]\. ", rf"(?<![\w'])([A-HJ-Z])(?=\. \p{{Lu}}){STOP}", lambda m: letters.names(m[1]) + stop(m)),
