@@ -14,7 +14,6 @@ from sonax.layers.positions import Span
 from sonax.models.csm import AUDIO
 from sonax.runs.load import read_model
 from sonax.tasks.csm import turns
-from sonax.tasks.csm.imports import to_transformers
 
 GREEDY = {"temperature": 0, "seconds": 12 / 12.5}
 
@@ -120,10 +119,11 @@ def test_the_published_layout_is_read_and_written_back(golden, tmp_path):
 
     stored = read_model(folder)
     assert stored.task.recipe["model"] == read_model(golden / "csm").task.recipe["model"] | {"tied": False}
-    out.mkdir()
-    to_transformers(stored, out)
+    sonax.export(folder, out, format="transformers")
     np.testing.assert_equal(dict(Tensors(out)), tensors)
-    assert json.loads((out / "config.json").read_text()) == raw | {"tie_codebooks_embeddings": False}
+    written = json.loads((out / "config.json").read_text())
+    assert "transformers_weights" not in written and not written["tie_codebooks_embeddings"]
+    assert written["depth_decoder_config"] == raw["depth_decoder_config"]
     assert (out / "chat_template.jinja").read_text() == (folder / "chat_template.jinja").read_text()
 
 

@@ -10,7 +10,7 @@ from sonax.layers.positions import RopeScaling
 from sonax.layers.weights import Weights
 from sonax.models.csm import Csm, CsmConfig
 from sonax.pretrained import names as maps
-from sonax.pretrained.loader import Names, Source, import_weights, require
+from sonax.pretrained.loader import Names, Source, export_weights, import_weights, require
 
 CODEC = "codec_model."
 _TABLES = ("backbone_model.embed_tokens.embed_audio_tokens.weight", "depth_decoder.model.embed_tokens.weight")
@@ -68,15 +68,7 @@ def load(skeleton: Csm, tensors: Mapping[str, np.ndarray]) -> Weights:
 
 def export(config: CsmConfig, weights: Weights) -> dict[str, np.ndarray]:
     """The tensors that `load` would make these weights from, but for the codec's."""
-    names, tensors = _names(config), dict[str, np.ndarray]()
-    for ours, value in ({"depth_audio.embedding": weights["audio.embedding"]} | weights).items():
-        parts = [value.T if ours.endswith(".kernel") and value.ndim == 2 else value]
-        if ours.endswith(".qkv.kernel"):
-            stack = config.backbone if ours.startswith("backbone") else config.depth
-            groups = value.T.reshape(stack.groups, -1, stack.per_head, stack.width)
-            parts = [part.reshape(-1, stack.width) for part in np.split(groups, [-2, -1], axis=1)]
-        tensors |= dict(zip(names[ours].names, parts, strict=True))
-    return tensors
+    return export_weights(_names(config), {"depth_audio.embedding": weights["audio.embedding"]} | weights)
 
 
 def _names(config: CsmConfig) -> Names:

@@ -32,10 +32,11 @@ def _transposed(kernel: np.ndarray) -> list[np.ndarray]:
     return [kernel.T]
 
 
-def fused(ours: str, theirs: list[str], heads: int, key_bias: bool = True) -> Names:
+def fused(ours: str, theirs: list[str], heads: int, key_bias: bool = True, group: int = 1) -> Names:
     """Joins projections that end in (key, value), head by head. A missing key bias is zero.
 
-    One that training has changed may be dropped again, since it shifts all of a query's scores alike.
+    One that training has changed may be dropped again, since it shifts all of a query's scores alike. The first
+    projection may have a `group` of heads for each head of the others.
     """
 
     def join(*parts: np.ndarray) -> np.ndarray:
@@ -46,8 +47,8 @@ def fused(ours: str, theirs: list[str], heads: int, key_bias: bool = True) -> Na
         return join(*(parts if key_bias else (*parts[:-1], 0 * parts[-1], parts[-1])))[0]
 
     def split(kernel: np.ndarray) -> list[np.ndarray]:
-        by_head = kernel.T.reshape(heads, len(theirs), -1, len(kernel))
-        return [by_head[:, number].reshape(-1, len(kernel)) for number in range(len(theirs))]
+        by_head = kernel.T.reshape(heads, group + len(theirs) - 1, -1, len(kernel))
+        return [part.reshape(-1, len(kernel)) for part in np.split(by_head, range(group, by_head.shape[1]), axis=1)]
 
     def split_biases(bias: np.ndarray) -> list[np.ndarray]:
         return [part[:, 0] for name, part in zip(theirs, split(bias[None]), strict=True) if name in biased]
@@ -80,12 +81,12 @@ def fairseq_stack(ours: str, theirs: str, config: StackConfig, key_bias: bool = 
 
 
 def llama_stack(ours: str, theirs: str, config: StackConfig) -> Names:
-    names = norm(f"{ours}.norm", f"{theirs}.norm")
+    names, group = norm(f"{ours}.norm", f"{theirs}.norm"), config.heads // config.groups
     for number in range(config.layers):
         here, there = f"{ours}.layers.{number}", f"{theirs}.layers.{number}"
         names |= (
             norm(f"{here}.attention.norm", f"{there}.input_layernorm")
-            | fused(f"{here}.attention.qkv", [f"{there}.self_attn.{p}_proj" for p in "qkv"], config.groups)
+            | fused(f"{here}.attention.qkv", [f"{there}.self_attn.{p}_proj" for p in "qkv"], config.groups, group=group)
             | linear(f"{here}.attention.out", f"{there}.self_attn.o_proj")
             | norm(f"{here}.mlp.norm", f"{there}.post_attention_layernorm")
         )

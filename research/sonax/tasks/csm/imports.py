@@ -28,7 +28,7 @@ def csm(name: str) -> StoredModel:
     folder = locate(name, "tokenizer.json")
     raw, source = read_json(folder), str(folder.resolve()) if Path(name).exists() else name
     tensors, tokenizer = Tensors(folder), build_tokenizer(TextConfig(kind="bpe", vocab=str(folder)))
-    kept = resources.fetch(name, _FILES)
+    kept = resources.fetch(name, _FILES, needs=["chat_template.jinja"])
     kept_files = {file: (kept / file).read_text(encoding="utf-8") for file in _FILES if (kept / file).exists()}
     named = json.loads(kept_files.get("tokenizer_config.json", "{}"))
     start = _token_id(tokenizer, named.get("bos_token", "<|begin_of_text|>"))
@@ -55,11 +55,10 @@ def to_transformers(model: StoredModel, folder: Path) -> None:
     task, weights = model
     matching_codec(task)
     codec = {importer.CODEC + name: value for name, value in codec_tensors(task.config.codec.name)[1].items()}
-    save_tensors(folder / "model.safetensors", importer.export(task.config.model, weights) | codec)
+    save_tensors(folder / "model.safetensors", importer.export(task.config.model, weights) | codec, "pt")
     for name in task.metadata["files"].keys() & _FILES:
         files.write_text(folder / name, task.metadata["files"][name])
     config = json.loads(task.metadata["files"]["config.json"]) | {"tie_codebooks_embeddings": task.config.model.tied}
-    files.write_json(
-        folder / "config.json", {key: value for key, value in config.items() if key != "transformers_weights"}
-    )
+    stale = ("transformers_weights", "dtype")
+    files.write_json(folder / "config.json", {key: value for key, value in config.items() if key not in stale})
     (folder / "tokenizer.json").write_bytes(task.tokenizers["text"].files()["tokenizer.json"])
