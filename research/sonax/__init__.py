@@ -15,6 +15,7 @@ _PUBLIC = {
     "load": "runs.load",
     "load_codec": "codecs",
     "prepare": "runs.prepare",
+    "segment": "runs.segment",
     "setup": "runtime",
     "train": "runs.train",
 }

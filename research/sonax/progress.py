@@ -11,14 +11,14 @@ _SECONDS_BETWEEN_LINES = 30
 
 
 @contextlib.contextmanager
-def bar(title: str, total: float, done: int = 0, *, shown: bool = True) -> Iterator[Callable[..., None]]:
+def bar(title: str, total: float | None, done: int = 0, *, shown: bool = True) -> Iterator[Callable[..., None]]:
     """Yields `advance(amount=1, note="")`. A log file gets a line now and then instead of a live bar."""
     from rich import console, progress
 
     stderr = console.Console(stderr=True)
     columns = (
         *progress.Progress.get_default_columns(),
-        progress.TextColumn("left {task.fields[note]}", markup=False),
+        progress.TextColumn(f"{'left ' * (total is not None)}{{task.fields[note]}}", markup=False),
     )
     live = shown and (stderr.is_terminal or stderr.is_jupyter)
     display = progress.Progress(*columns, console=stderr, disable=not live, redirect_stdout=False)

@@ -8,7 +8,7 @@ import sys
 import typer
 
 from sonax import parts, remote, runtime
-from sonax.cli import about, data, listen, pod, scores, speak, tokenize, training
+from sonax.cli import about, data, listen, pod, scores, segment, speak, tokenize, training
 from sonax.errors import InputError
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 for command in (
     speak.demo,
+    segment.segment,
     data.inspect,
     data.prepare,
     data.fairseq,

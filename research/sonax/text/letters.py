@@ -61,6 +61,11 @@ class LetterTokenizer(Tokenizer):
     def find(self, symbol: str) -> int | None:
         return self._ids.get(symbol)
 
+    @staticmethod
+    def is_letter(symbol: str) -> bool:
+        """Whether a symbol stands for a sound, unlike the space, an apostrophe or `<pad>`."""
+        return bool(_SAID.fullmatch(symbol))
+
     def extended(self, other: Tokenizer) -> Self:
         """Keeps these ids, appends the letters that only `other` has, and takes its language."""
         if not isinstance(other, LetterTokenizer):

@@ -1,0 +1,1 @@
+"""Cuts long recordings into clips of known text."""

@@ -1,0 +1,116 @@
+"""Takes recordings through every step from audio to clips, and collects the lines of the corpus's tables."""
+
+import collections
+import hashlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import regex
+
+from sonax import files, progress
+from sonax.audio.io import Recording
+from sonax.audio.wave import Audio
+from sonax.layers.weights import weights_of
+from sonax.progress import log
+from sonax.segmenting import cutting, hearing, sheets, words
+from sonax.segmenting.following import Follower
+from sonax.segmenting.script import Script
+from sonax.tasks.speech_to_text.transcriber import Transcriber
+from sonax.text import languages
+from sonax.text.spelling import ENGLISH_SHARE, english_share
+from sonax.text.subtitles import Segment
+
+Text = str | list[Segment]
+
+
+class Segmenter:
+    """Writes clips that last from `seconds[0]` to `seconds[1]` below `folder`. `work` keeps what models have heard."""
+
+    def __init__(self, aligner: Transcriber, folder: Path, work: Path, seconds: tuple[float, float]):
+        self._aligner, self._folder, self._work, self._seconds = aligner, folder, work, seconds
+        self._step = aligner.module.encoder.config.hop / aligner.config.features.rate
+        self._stems = collections.Counter[str]()
+        self.clips: list[sheets.Line] = []
+        self.left_out: list[sheets.Line] = []
+
+    def transcribe(self, path: Path, digest: str, model: Transcriber, language: str) -> tuple[list[Segment], str]:
+        """A recording's text as `model` writes it, and the language that most of it is in."""
+        rate, cues, start, spoken = self._aligner.config.features.rate, [], 0.0, collections.Counter[str]()
+        for windows, kept in self._blocks("Transcribing", path, f"{digest}-{_fingerprint(model, language)}"):
+            audio, kept = Audio(np.concatenate(windows), rate), kept.with_suffix(".json")
+            if not kept.exists():
+                found = model.transcribe(audio, timestamps=True, **({"language": language} if language else {}))
+                files.write_json(kept, [found.language, [(s.start, s.end, s.text) for s in found.segments]])
+            heard, segments = json.loads(kept.read_bytes())
+            cues += [Segment(start + first, start + last, text) for first, last, text in segments]
+            spoken[heard or ""] += len(segments)
+            start += audio.seconds
+        return cues, language or spoken.most_common(1)[0][0]
+
+    def cut(self, recordings: dict[Path, str], text: Text, labels: sheets.Line) -> None:
+        """Adds the clips of recordings, each with a digest of its content, that share a text."""
+        script = Script(text, self._aligner.tokenizer, _language_of(text, labels["language"]))
+        follower = Follower(script, self._aligner.tokenizer, self._aligner.module.end_id)
+        spoken_W = np.zeros(len(script.words), bool)
+        for path, digest in recordings.items():
+            blocks = self._blocks("Aligning", path, f"{digest}-{_fingerprint(self._aligner)}")
+            found = follower.follow((hearing.hear(*block, self._aligner) for block in blocks), self._step)
+            items = words.said(found, script, self._step)
+            spoken_W[[item.word for item in items if item.flaw != words.UNWRITTEN]] = True
+            cuts = cutting.cuts(items, script, found.decibels_T, self._step, self._seconds)
+            self._write(
+                path, [(cut, script.text(items[cut.first].word, items[cut.stop - 1].word + 1)) for cut in cuts], labels
+            )
+            lost = 0.0
+            for start, stop, line in sheets.speech_left_out(
+                items, cuts, script, found.guesses_T, self._aligner.tokenizer
+            ):
+                self.left_out.append(_place(path, start * self._step, stop * self._step) | line)
+                lost += (stop - start) * self._step
+            kept = sum(cut.end - cut.start for cut in cuts)
+            log.info(f"{path}: {len(cuts)} clips, {kept / 60:.1f} minutes; {lost / 60:.1f} minutes of speech left out.")
+        self.left_out += sheets.text_left_out(script, spoken_W)
+
+    def _write(self, path: Path, clips: list[tuple[cutting.Cut, str]], labels: sheets.Line) -> None:
+        stem, recording = regex.sub(r"[^\w-]+", "_", path.stem)[:50], Recording(path)
+        self._stems[stem.casefold()] += 1
+        if (count := self._stems[stem.casefold()]) > 1:
+            stem += f".{count}"
+        for cut, text in clips:
+            name = f"clips/{stem}-{round(1000 * cut.start):08d}.flac"
+            recording.cut(cut.start, cut.end - cut.start).save(self._folder / name)
+            self.clips.append({"file_name": name, "text": text} | labels | _place(path, cut.start, cut.end))
+
+    def _blocks(self, title: str, path: Path, key: str) -> Iterator[tuple[list[np.ndarray], Path]]:
+        """A recording's blocks of windows, each with the file that keeps what was heard in it."""
+        seconds = 0.0
+        with progress.bar(title, None) as advance:
+            for number, windows in enumerate(hearing.blocks(path, self._aligner)):
+                yield windows, self._work / key / f"{number:06d}.safetensors"
+                seconds += sum(map(len, windows)) / self._aligner.config.features.rate
+                advance(note=f"{seconds / 60:.0f} minutes of {path.name} are done")
+
+
+def _place(path: Path, start: float, end: float) -> sheets.Line:
+    return {"source": path, "source_from": f"{start:.2f}", "source_to": f"{end:.2f}"}
+
+
+def _language_of(text: Text, stated: str) -> str:
+    if stated:
+        return languages.code(stated)
+    return (
+        "en"
+        if english_share([text] if isinstance(text, str) else (cue.text for cue in text)) >= ENGLISH_SHARE
+        else "und"
+    )
+
+
+def _fingerprint(model: Transcriber, *options: Any) -> str:
+    """Some of every weight is enough to tell two models apart."""
+    digest = hashlib.sha256(repr(options).encode())
+    for value in weights_of(model.module).values():
+        digest.update(np.asarray(value).ravel()[:256].tobytes())
+    return digest.hexdigest()[:8]
