@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from sonax import archives, files, progress
-from sonax.corpus import report, store
+from sonax.corpus import report, sketch, store
 from sonax.corpus.load import load
 from sonax.corpus.rows import AudioRef, Clip, Rejected, Row
 from sonax.corpus.shards import Shard, each_shard, shard_path, write_shard
@@ -35,15 +35,21 @@ class Encoded(NamedTuple):
 Encode = Callable[[list[Clip]], list[Encoded | str]]
 
 
-def write_shards(survey: Survey, folder: Path, encode: Encode, settings: str, part: tuple[int, int]) -> None:
+def write_shards(
+    survey: Survey, folder: Path, encode: Encode, settings: str, part: tuple[int, int], *, sketched: bool
+) -> None:
     """Writes the shards of one `part` of so many, but for those already made of the same rows and `settings`."""
     items, (index, parts) = iter(survey), part
     writing: futures.Future[None] | None = None
     with progress.bar("Preparing", survey.size) as advance, futures.ThreadPoolExecutor(1, "sonax-write") as writer:
         for number in range(shard_count(survey)):
             rows, path = list(itertools.islice(items, SHARD_ROWS)), shard_path(folder, number)
-            if number % parts == index and _written_from(path) != (key := digest_rows(rows, settings)):
-                examples, notes = _encode(rows, encode, survey.max_seconds, advance)
+            paths = [path, shard_path(folder / sketch.FOLDER, number)][: 1 + sketched]
+            if number % parts == index and set(map(_written_from, paths)) != {key := digest_rows(rows, settings)}:
+                sketches = sketch.Sketches() if sketched else None
+                examples, notes = _encode(rows, encode, survey.max_seconds, advance, sketches)
+                if sketches:
+                    sketches.write(paths[1], made_of=key)
                 if writing:
                     writing.result()
                 else:
@@ -105,7 +111,11 @@ def _stamp(path: Path) -> str:
 
 
 def _encode(
-    rows: list[tuple[int, Row | Rejected]], encode: Encode, max_seconds: float, advance: Callable[[int], None]
+    rows: list[tuple[int, Row | Rejected]],
+    encode: Encode,
+    max_seconds: float,
+    advance: Callable[[int], None],
+    sketches: sketch.Sketches | None,
 ) -> tuple[list[store.Example], dict[str, Any]]:
     examples, statistics, rejected = [], [], []
 
@@ -125,6 +135,8 @@ def _encode(
                 continue
             label = store.Label.of(clip, corpus)
             examples += [store.Example(label, arrays) for arrays in result.copies]
+            if sketches:
+                sketches.add(label, clip)
             statistics.append(report.measure(clip) | result.statistics | {"split": row.split})
         advance(len(group))
     return examples, {"facts": statistics, "rejected": list(map(dataclasses.asdict, rejected))}

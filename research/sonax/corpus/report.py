@@ -20,7 +20,7 @@ from sonax.corpus.rows import DUPLICATE, Clip, Rejected, Row
 CLIPPED_SHARE = 0.001
 SILENT_SHARE = 0.7
 MISSTATED_SECONDS = 0.25
-PLAYED = 10
+PLAYED, PLAYED_MISMATCHES = 10, 30
 """How many rows of each list get a player."""
 
 _FULL_SCALE = 0.99
@@ -31,6 +31,7 @@ _FINDINGS = {  # list in the report: (the statistic, the value it must exceed, t
     "with_unknown_tokens": ("unknown_tokens", 0, ("text",)),
     "too_long_for_ctc": ("too_long_for_ctc", 0, ("text", "seconds")),
 }
+_CHECKS = ("mismatched", "band_limited", "shared_audio")
 
 
 def measure(clip: Clip) -> dict[str, Any]:
@@ -65,15 +66,16 @@ def write_report(
     samples: Sequence[tuple[str, np.ndarray, Audio | None]],
     plan: Mapping[str, Any],
     clips: Callable[[Callable[[Row], bool]], Iterable[Clip | Rejected]] = lambda _: (),
+    checked: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Writes both files and returns what the JSON holds.
 
     `statistics` come from `measure`, with any of `split`, `tokens` and `unknown_tokens` (counts) and
     `too_long_for_ctc` added; they are read once, before `rejected`. `samples` are titled (frames, bins)
     spectrograms with their audio. `plan` may hold `padding_share` and the list of `shapes`. `clips` loads the rows
-    that pass a test, for the page's players.
+    that pass a test, for the page's players. `checked` is what `checks.check` found.
     """
-    report = _summarise(statistics)
+    report = _summarise(statistics) | {name: [] for name in _CHECKS} | {"texts_checked": 0, **(checked or {})}
     report["padding_share"] = plan.get("padding_share")
     report["shapes"] = len(plan["shapes"]) if "shapes" in plan else None
     report["rejected"] = [dataclasses.asdict(item) for item in rejected]
@@ -93,7 +95,8 @@ def _sounds(
     report: Mapping[str, Any], clips: Callable[[Callable[[Row], bool]], Iterable[Clip | Rejected]]
 ) -> dict[str, list[str | None]]:
     """For each list of findings, the audio of its first rows."""
-    listed = {name: [(row["id"], row["origin"]) for row in report[name][:PLAYED]] for name in _FINDINGS}
+    played = dict.fromkeys((*_FINDINGS, *_CHECKS), PLAYED) | {"mismatched": PLAYED_MISMATCHES}
+    listed = {name: [(row["id"], row["origin"]) for row in report[name][:most]] for name, most in played.items()}
     wanted = set(itertools.chain(*listed.values()))
     found = {
         (clip.row.id, clip.row.origin): clip.audio.preview_uri()

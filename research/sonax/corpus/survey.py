@@ -7,6 +7,7 @@ import hashlib
 import itertools
 import re
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -28,6 +29,7 @@ class DataConfig:
     dev_most: int = 500
     dev_ids: str = ""  # a regular expression; it replaces the share
     max_seconds: float = 30.0
+    mismatched: Literal["drop", "keep", "unchecked"] = "drop"  # training rows whose text is not what is said
 
     def __post_init__(self) -> None:
         if not 0 <= self.dev_share < 1:

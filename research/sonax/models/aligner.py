@@ -6,7 +6,7 @@ alignment. This hidden Markov model finds it at 10 ms, from a flat start, in sec
 
 import dataclasses
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -16,14 +16,21 @@ _ROUNDS = 10
 _PRIOR_FRAMES = 10  # how strongly rare states lean on the corpus's mean and variance
 _PAUSE_COST = 8.0  # nats; keeps the closure of a stop from passing for a pause
 _BATCH_CELLS = 2**22
-_SILENCE = 0
+SILENCE = 0
 
 
 def cepstra(fbank_TF: np.ndarray) -> np.ndarray:
     """Standardised cepstra with their first and second differences."""
+    return with_differences(cepstra_of(fbank_TF))
+
+
+def cepstra_of(fbank_TF: np.ndarray) -> np.ndarray:
     bins = fbank_TF.shape[1]
     floored_TF = np.maximum(fbank_TF, fbank_TF.max() - 16)  # digital silence is no quieter than a room
-    x_TC = floored_TF @ np.cos(np.pi / bins * np.outer(np.arange(bins) + 0.5, np.arange(_CEPSTRA)))
+    return floored_TF @ np.cos(np.pi / bins * np.outer(np.arange(bins) + 0.5, np.arange(_CEPSTRA)))
+
+
+def with_differences(x_TC: np.ndarray) -> np.ndarray:
     parts = [x_TC]
     for _ in range(2):
         wide = np.pad(parts[-1], ((2, 2), (0, 0)), "edge")
@@ -50,8 +57,8 @@ class Utterance:
             if not silent[symbol]:
                 states += range(1 + symbol * PARTS, 1 + (symbol + 1) * PARTS)
                 owners += [place] * PARTS
-            elif not states or states[-1] != _SILENCE:
-                states.append(_SILENCE)
+            elif not states or states[-1] != SILENCE:
+                states.append(SILENCE)
                 owners.append(place)
         owners[-1] = len(ids) - 1
         return cls(x_TD, np.array(states), np.array(owners), len(ids))
@@ -73,12 +80,12 @@ class Aligner:
         states = list(map(_flat_start, utterances))
         for _ in range(_ROUNDS):
             aligner = cls._estimate(x_TD, np.concatenate(states), 1 + symbols * PARTS)
-            states = [u.states_N[path] for u, path in zip(utterances, aligner._paths(utterances), strict=True)]
+            states = [u.states_N[path] for u, path in zip(utterances, aligner.paths(utterances), strict=True)]
         return aligner
 
     def durations(self, utterances: Sequence[Utterance]) -> list[np.ndarray]:
         """How many feature frames each token lasts. Every utterance must fit."""
-        pairs = zip(utterances, self._paths(utterances), strict=True)
+        pairs = zip(utterances, self.paths(utterances), strict=True)
         return [np.bincount(u.tokens_N[path], minlength=u.tokens) for u, path in pairs]
 
     @classmethod
@@ -97,19 +104,23 @@ class Aligner:
         x_TD = utterance.x_TD
         return x_TD @ (means_ND / variances_ND).T - 0.5 * (x_TD**2 @ (1 / variances_ND).T + constants_N)
 
-    def _paths(self, utterances: Sequence[Utterance]) -> list[np.ndarray]:
-        paths: dict[int, np.ndarray] = {}
-        for numbers in _batches(utterances):
-            batch = [utterances[number] for number in numbers]
-            pauses = [utterance.states_N == _SILENCE for utterance in batch]
-            paths |= dict(zip(numbers, viterbi(list(map(self._scores, batch)), pauses), strict=True))
-        return [paths[number] for number in range(len(utterances))]
+    def paths(self, utterances: Sequence[Utterance]) -> list[np.ndarray]:
+        return best_paths(utterances, lambda number: self._scores(utterances[number]))
+
+
+def best_paths(utterances: Sequence[Utterance], scores: Callable[[int], np.ndarray]) -> list[np.ndarray]:
+    """Each frame's place in its utterance's chain, given the (frames, chain) scores of an utterance by its number."""
+    paths: dict[int, np.ndarray] = {}
+    for numbers in _batches(utterances):
+        pauses = [utterances[number].states_N == SILENCE for number in numbers]
+        paths |= dict(zip(numbers, viterbi(list(map(scores, numbers)), pauses), strict=True))
+    return [paths[number] for number in range(len(utterances))]
 
 
 def _flat_start(utterance: Utterance) -> np.ndarray:
-    energy_T, sounds = utterance.x_TD[:, 0], utterance.states_N[utterance.states_N != _SILENCE]
+    energy_T, sounds = utterance.x_TD[:, 0], utterance.states_N[utterance.states_N != SILENCE]
     loud = np.flatnonzero(energy_T >= 0.7 * energy_T.min() + 0.3 * energy_T.max() - 1e-6)
-    states_T = np.full(len(energy_T), _SILENCE)
+    states_T = np.full(len(energy_T), SILENCE)
     frames = loud[-1] + 1 - loud[0]
     states_T[loud[0] : loud[-1] + 1] = sounds[np.arange(frames) * len(sounds) // frames]
     return states_T

@@ -12,7 +12,7 @@ import numpy as np
 from sonax import config as recipes
 from sonax import corpus, files, hosts, outputs, parts, resources, tasks
 from sonax.audio.features import FeatureConfig, extract
-from sonax.corpus import catalogue, report, store
+from sonax.corpus import catalogue, checks, report, store
 from sonax.corpus.prepare import made_of, shard_count, shard_notes, write_shards
 from sonax.corpus.shards import Shard, shard_paths
 from sonax.corpus.survey import DataConfig, Survey
@@ -58,7 +58,7 @@ def prepare_recipe(
     hosts.connect()
     if part and hosts.count() > 1:
         raise InputError("a job's hosts share the work by themselves, so it takes no part")
-    task, survey, recipe = _request(recipe, source, dev)
+    task, survey, recipe = _request(recipe, source, dev, folder)
     if part and not _write_part(task, survey, recipe, folder, part):
         log.info(f"Part {part[0]} is done. The last part to end finishes {folder}.")
         return folder
@@ -78,7 +78,8 @@ def prepare_recipe(
                 (folder / store.INDEX).unlink(missing_ok=True)
         with hosts.together():
             if not part:
-                write_shards(survey, folder, preprocessor.encode, _settings(made), (hosts.index(), hosts.count()))
+                share = hosts.index(), hosts.count()
+                write_shards(survey, folder, preprocessor.encode, _settings(made), share, sketched=_is_checked(recipe))
         with hosts.together() as leading:
             if leading:
                 _finish(task, survey, folder, preprocessor, made)
@@ -95,7 +96,7 @@ def _write_part(task: Task, survey: Survey, recipe: recipes.Tree, folder: Path, 
         _record_request(folder, recipe, survey)
     preprocessor = task.preprocessor(survey, folder)
     settings, shards = _settings(_made(recipe, preprocessor)), shard_count(survey)
-    write_shards(survey, folder, preprocessor.encode, settings, part)
+    write_shards(survey, folder, preprocessor.encode, settings, part, sketched=_is_checked(recipe))
     return len(shard_paths(folder)) >= shards and made_of(survey, folder, shards, settings)
 
 
@@ -110,8 +111,10 @@ def _finish(task: Task, survey: Survey, folder: Path, preprocessor: Preprocessor
         tokenizer.save(folder / name)
     for stale in _REPORTS:
         (folder / stale).unlink(missing_ok=True)
-    store.write_index(folder, shards, **made, revisions=resources.revisions(made["recipe"]))
-    _report(task, survey, folder, shards)
+    checked = checks.check(folder, shards) if _is_checked(made["recipe"]) else {}
+    left_out = checks.left_out(checked, drop=task.config.data.mismatched == "drop")
+    store.write_index(folder, shards, **made, left_out=left_out, revisions=resources.revisions(made["recipe"]))
+    _report(task, survey, folder, shards, checked)
 
 
 def _record_request(folder: Path, recipe: recipes.Tree, survey: Survey) -> None:
@@ -125,24 +128,38 @@ def _record_request(folder: Path, recipe: recipes.Tree, survey: Survey) -> None:
 
 def is_current(recipe: recipes.Tree, source: PathLike, folder: Path) -> bool:
     """Whether `folder` is finished and holds `source` as it now is. Other settings are refused. It writes nothing."""
-    _, survey, recipe = _request(recipe, source, ())
+    _, survey, recipe = _request(recipe, source, (), folder)
     _check_request(folder, recipe)
     return _holds(folder, survey)
 
 
-def _request(recipe: recipes.Tree, source: Sources, dev: Sources) -> tuple[Task, Survey, recipes.Tree]:
+def _request(recipe: recipes.Tree, source: Sources, dev: Sources, folder: Path) -> tuple[Task, Survey, recipes.Tree]:
     """The task, its rows, and the sections of its recipe that preparing settles."""
     task = tasks.task_for(recipe)
     survey = Survey(_several(source), _several(dev), task.config.data)
-    return task, survey, {name: task.recipe[name] for name in ("task", *task.PREPARED)}
+    settled = {name: task.recipe[name] for name in ("task", *task.PREPARED)}
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+        if "mismatched" not in json.loads((folder / _REQUEST).read_bytes())["recipe"]["data"]:
+            del settled["data"]["mismatched"]  # a folder from before the checks stays as its runs know it
+    return task, survey, settled
+
+
+def _is_checked(recipe: recipes.Tree) -> bool:
+    return recipes.values_at(recipe, ["data.mismatched"])[0] in ("drop", "keep")
+
+
+def _as_for_shards(recipe: recipes.Tree) -> recipes.Tree:
+    """Shards are the same whether mismatched rows are dropped or kept."""
+    return recipes.merge(recipe, {"data": {"mismatched": "drop"}}) if _is_checked(recipe) else recipe
 
 
 def _check_request(folder: Path, recipe: recipes.Tree, survey: Survey | None = None) -> None:
     """Refuses a folder that is someone else's, or whose shards are of other settings or of another corpus."""
     try:
         stored = json.loads((folder / _REQUEST).read_bytes())
-        asked = recipes.merge({"data": recipes.plain(DataConfig())}, stored["recipe"])  # a missing key is its default
-        sources, changes = stored["sources"], recipes.differences(asked, recipe)
+        defaults = {"data": recipes.plain(DataConfig())}  # for missing keys
+        asked, now = (_as_for_shards(recipes.merge(defaults, side)) for side in (stored["recipe"], recipe))
+        sources, changes = stored["sources"], recipes.differences(asked, now)
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return outputs.check_empty(folder, "prepared data needs a folder of its own")
     store.read_index(folder)  # refuses a newer format
@@ -177,7 +194,7 @@ def _has_moved(shards: list[Path], survey: Survey) -> bool:
 
 
 def _settings(made: recipes.Tree) -> str:
-    return json.dumps([made["recipe"], made["tokenizers"], made["facts"]])
+    return json.dumps([_as_for_shards(made["recipe"]), made["tokenizers"], made["facts"]])
 
 
 def _holds(folder: Path, survey: Survey) -> bool:
@@ -195,6 +212,7 @@ def _is_done(folder: Path, survey: Survey, made: recipes.Tree) -> bool:
     same = index["tokenizers"] == made["tokenizers"] | kept and index["facts"].get("codes") == made["facts"].get(
         "codes"
     )
+    same &= len({recipes.values_at(side, ["recipe.data.mismatched"])[0] for side in (index, made)}) == 1
     whole = all((folder / name).exists() for name in (*_REPORTS, *made["tokenizers"]))
     return same and whole and _holds(folder, survey) and not any(shard_notes(folder, index["shards"], "rejected"))
 
@@ -215,7 +233,7 @@ def _list_rejected(folder: Path, shards: int, survey: Survey) -> None:
         log.warning(f"{count} of {survey.size} rows were rejected; the report lists them all.")
 
 
-def _report(task: Task, survey: Survey, folder: Path, shards: int) -> None:
+def _report(task: Task, survey: Survey, folder: Path, shards: int, checked: recipes.Tree) -> None:
     samples = []
     for clip in itertools.islice(corpus.load(survey.rows(None, most=2 * _PICTURED), survey.max_seconds), _PICTURED):
         if isinstance(clip, corpus.Clip) and clip.seconds > 0.05:
@@ -230,6 +248,7 @@ def _report(task: Task, survey: Survey, folder: Path, shards: int) -> None:
         samples,
         _planned(task, folder),
         lambda wanted: corpus.load(filter(wanted, survey.rows(None)), survey.max_seconds),
+        checked,
     )
     log.info(f"Prepared {found['clips']} clips, {60 * found['hours']:.1f} minutes. Report: {folder / 'report.html'}")
 

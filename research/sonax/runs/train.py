@@ -101,7 +101,8 @@ def _data_of(task: Task[Any], data: PathLike, run: Path, trust: Collection[str])
     own, aside, remedy = run / _OWN_DATA, run / f"{files.PARTIAL}{_OWN_DATA}", "undo that"
     with contextlib.ExitStack() as cleanup:
         if not _is_prepared(data):
-            recipe = task.recipe | read_index(own).get("recipe", {})
+            unchecked = {"data": {"mismatched": "unchecked"}}  # as data was whose recipe lacks the key
+            recipe = recipes.merge(unchecked, task.recipe | read_index(own).get("recipe", {}))
             parts.check_trust(run, recipes.values_at(recipe, (*parts.MODEL_KEYS, "data.reader")), trust)
             if all(hosts.gather(is_current(recipe, data, own))):
                 data = own

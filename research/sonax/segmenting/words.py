@@ -50,7 +50,6 @@ def _mark_misread(items: list[Said], costs_T: np.ndarray) -> None:
     """A cost between two words goes to the nearer."""
     middles = [0, *((a.stop + b.start) // 2 for a, b in itertools.pairwise(items))]
     for item, cost in zip(items, np.add.reduceat(costs_T, middles), strict=False):
-        item.cost = cost
         if cost > _DOUBT and not item.flaw:
             item.flaw = MISREAD
 

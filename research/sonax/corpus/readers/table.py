@@ -20,6 +20,7 @@ MAX_COLUMNS = 1000
 
 _OPEN_QUOTE = re.compile(r'"(?:[^"]|"")*')
 _CLOSED_QUOTE = re.compile(r'(?:[^"]|"")*"')
+_NO_FORMULA = re.compile(r"^'(?='*[=+@-])")  # the apostrophe that keeps a spreadsheet from computing a cell
 _SPREADSHEET_QUOTES = re.compile(r'"[^"]*(?:""[^"]*)+"')
 
 
@@ -71,7 +72,7 @@ def _records(path: Path, layout: Layout) -> Iterator[Record | Rejected]:
             continue
         if not "".join(cells).strip() or _is_header(cells, layout):
             continue
-        fields = {field: cells[index] for field, index in layout.columns.items() if index < len(cells)}
+        fields = {field: _NO_FORMULA.sub("", cells[at]) for field, at in layout.columns.items() if at < len(cells)}
         if layout.delimiter == ";":  # the mark of a spreadsheet that writes decimal commas
             fields |= {name: fields[name].replace(",", ".") for name in TIMES if name in fields}
         if "".join(cells[width:]).strip():
