@@ -8,6 +8,7 @@ _PUBLIC = {
     "InputError": "errors",
     "JointTokenizer": "tokens.joint",
     "batches": "runs.batches",
+    "compare": "runs.compare",
     "create": "runs.batches",
     "evaluate": "runs.evaluate",
     "export": "runs.export",

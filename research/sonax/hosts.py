@@ -67,6 +67,21 @@ def gather(value: Any) -> list[Any]:
     return [json.loads(client.blocking_key_value_get(f"{key}/{n}", _PATIENCE_MS)) for n in range(count())]
 
 
+def collect(value: Any) -> list[Any]:
+    """Like `gather`, for values that are large: only the first host gets them, and they are not kept."""
+    global _exchanges
+    if count() == 1:
+        return [value]
+    _exchanges += 1
+    client, key = _job().client, f"sonax/{_exchanges}"
+    if index():
+        client.key_value_set(f"{key}/{index()}", json.dumps(value))
+        return []
+    others = [json.loads(client.blocking_key_value_get(f"{key}/{n}", _PATIENCE_MS)) for n in range(1, count())]
+    client.key_value_delete(f"{key}/")
+    return [value, *others]
+
+
 def map(function: Callable[[Sequence[Any]], Sequence[Any]], items: Sequence[Any]) -> list[Any]:
     """Gives each host's share of `items` to `function`, and returns a JSON result for every item, in order."""
     with together():

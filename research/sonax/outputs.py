@@ -7,7 +7,7 @@ import tempfile
 import threading
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +53,14 @@ def check_ours(folder: Path, names: Iterable[str], ours: Iterable[str]) -> None:
     for name in sorted({*names} - {*ours} - _unfinished(folder)):
         if (folder / name).exists():
             raise InputError(f"{folder / name} exists and sonax did not write it; choose another folder")
+
+
+def marked(folder: Path, marks: Mapping[str, Sequence[bytes]]) -> list[str]:
+    """Which of the files named in `marks` are in `folder`. It refuses one that lacks a mark, as someone else's."""
+    found = ((name, (folder / name).read_bytes()) for name in marks if (folder / name).is_file())
+    ours = [name for name, content in found if all(mark in content for mark in marks[name])]
+    check_ours(folder, marks, ours)
+    return ours
 
 
 @contextlib.contextmanager

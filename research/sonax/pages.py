@@ -1,7 +1,10 @@
-"""Self-contained HTML pages: every picture and sound is a data URI, and all text is escaped."""
+"""HTML pages that load nothing from the network. All text is escaped, and only sonax's one script may run."""
 
 import base64
+import functools
+import hashlib
 import io
+from importlib import resources
 from typing import Any
 
 import numpy as np
@@ -13,7 +16,13 @@ _SPECTROGRAM_COLUMNS = 1000
 
 def render(template: str, **values: Any) -> str:
     """Fills a template of `sonax/templates`."""
+    return _environment().get_template(template).render(values)
+
+
+@functools.cache
+def _environment() -> Any:
     import jinja2
+    import markupsafe
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("sonax"),
@@ -23,7 +32,10 @@ def render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"thousands": "{:,}".format, "percent": "{:.1%}".format}
-    return environment.get_template(template).render(values)
+    script = resources.files("sonax").joinpath("templates/utterances.js").read_text(encoding="utf-8")
+    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    environment.globals |= {"script": markupsafe.Markup(script), "script_hash": script_hash}
+    return environment
 
 
 def data_uri(media_type: str, content: bytes) -> str:

@@ -38,7 +38,9 @@ def test_two_hosts_score_each_utterance_once(tiny, tiny_corpus, command, tmp_pat
         "pod", "--local", 2, "--", "evaluate", tiny.run("asr"), tiny_corpus, "--out", tmp_path, "--ids", ids, "--json"
     )
     scored = [json.loads(line)["id"] for line in (tmp_path / "utterances.jsonl").read_text().splitlines()]
-    assert json.loads(done.stdout)["utterances"] == len(scored) == len(set(scored)) == count
+    assert json.loads(done.stdout)["utterances"] == count and scored == [
+        str(n) for n in range(13) if ids in ("", f"^{n}$")
+    ]
 
 
 def test_two_hosts_prepare_and_generate_what_one_does(tiny, tiny_corpus, forked, tmp_path):

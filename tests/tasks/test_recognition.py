@@ -78,5 +78,8 @@ def test_a_codec_is_scored_against_the_recordings(golden, tiny_corpus, tmp_path)
         golden / "musicgen1", tiny_corpus, tmp_path, ids="^1$", options={"seconds": 0.2}, judge=golden / "speech2text"
     )
     assert summary["stop_reasons"] == {"length": 1} and list(summary["systems"]) == ["model", "recording", "round trip"]
+    assert (
+        summary["decoding"]["seconds"] == 0.2 and summary["seed"] == 0 and len([*tmp_path.glob("audio/*/1.wav")]) == 2
+    )
     summary = sonax.evaluate("kyutai/mimi", tiny_corpus, tmp_path, ids="^12$")
     assert summary["systems"]["codec"]["mel_distance"]["value"] < 6

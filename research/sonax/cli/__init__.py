@@ -28,6 +28,7 @@ for command in (
     speak.generate,
     listen.transcribe,
     scores.evaluate,
+    scores.compare,
     tokenize.tokenize,
     training.export,
     pod.pod,

@@ -1,57 +1,30 @@
-"""Scores for text and audio, with bootstrap intervals.
+"""Scores for text and audio.
 
 A metric turns one utterance into a few numbers that add up over a corpus, and their sum into a score.
 """
 
 import dataclasses
-import functools
-import unicodedata
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
-import jiwer
 import numpy as np
-import regex
-import sacrebleu
 
 from sonax import parts
 from sonax.audio.wave import Audio
-from sonax.errors import InputError, unknown
-from sonax.text.normalise import normalise as spoken
+from sonax.errors import InputError
+from sonax.evaluation import edits, judges, normalisers
+from sonax.evaluation.normalisers import basic as basic
 
-RESAMPLES = 1000
+Score = Callable[[Any], float]  # from the sums of a metric's statistics
+
+ERROR_RATES = ("wer", "cer")
+TRANSLATION = ("chrf", "bleu")
+RECONSTRUCTION = ("stoi", "mel_distance")
 
 _RATE = 16_000
 _DECIBELS_PER_UNIT = 40  # of the `logmel` features
 _BLEU_TOKENIZERS = {"zh": "zh", "ja": "char", "ko": "char", "th": "char"}
-
-
-def basic(text: str) -> str:
-    """NFKC and lower case; all but letters, marks, digits and apostrophes becomes a space.
-
-    >>> basic("It’s 9 o'clock -- Ещё раз!")
-    "it's 9 o'clock ещё раз"
-    """
-    text = unicodedata.normalize("NFKC", text).lower().replace("’", "'")
-    return " ".join(regex.findall(r"[\p{L}\p{M}\p{N}']+", text))
-
-
-def english(text: str) -> str:
-    """`basic`, after numbers, money and abbreviations are written as they are said.
-
-    >>> english("Mr. Lee paid $5.")
-    'mister lee paid five dollars'
-    """
-    return basic(spoken(text))
-
-
-def verbatim(text: str) -> str:
-    """Only runs of white space are collapsed."""
-    return " ".join(text.split())
-
-
-NORMALISERS = {"basic": basic, "english": english, "verbatim": verbatim}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -60,47 +33,62 @@ class Metric:
 
     label: str
     statistics: Callable[[Any, Any], Sequence[float] | None]
-    """Of a reference and a hypothesis; None if they cannot be scored. Audio may have None for a reference."""
-    score: Callable[[np.ndarray], float]
+    """Of a reference and a hypothesis; None if they cannot be scored."""
+    score: Score
     signature: str
     """All that is needed to get the same number elsewhere."""
     higher_is_better: bool = False
     on_audio: bool = False
+    needs: Literal["", "recording", "voice"] = ""
+    """What audio is compared with. "voice" is the row's prompt, or else its recording.
+
+    Rows that lack it are left out. With "", the reference is the recording, or None where there is none.
+    """
+
+
+@dataclasses.dataclass(frozen=True)
+class Ratio:
+    """A score that divides the sum of the other totals by the last."""
+
+    scale: float = 1
+
+    def __call__(self, totals: Any) -> float:
+        return float(self.scale * sum(totals[:-1]) / max(totals[-1], 1))
+
+
+def scores(score: Score, totals_RS: np.ndarray) -> np.ndarray:
+    """`score` of each row of totals."""
+    if isinstance(score, Ratio):
+        return score.scale * totals_RS[:, :-1].sum(axis=1) / np.maximum(totals_RS[:, -1], 1)
+    return np.array([score(totals) for totals in totals_RS])
 
 
 def metric(name: str, normaliser: str = "basic", language: str = "") -> Metric:
-    """`wer`, `cer`, `bleu`, `chrf` (all out of 100), `stoi`, `mel_distance` (dB) or `package.module:Name`.
+    """A built-in metric, or `package.module:Name`. Error rates, BLEU and chrF are out of 100.
 
     Only error rates are normalised, since sacreBLEU expects text as written. `language` picks BLEU's
     tokenizer for scripts without spaces.
     """
-    if normaliser not in NORMALISERS:
-        raise unknown("normaliser", normaliser, NORMALISERS)
-    tokenize = _BLEU_TOKENIZERS.get(language[:2].lower())
     makers = {
-        "wer": lambda: _error_rate("WER", jiwer.process_words, normaliser),
-        "cer": lambda: _error_rate("CER", jiwer.process_characters, normaliser),
-        "bleu": lambda: _sacrebleu("BLEU", sacrebleu.BLEU(tokenize=tokenize)),
-        "chrf": lambda: _sacrebleu("chrF", sacrebleu.CHRF()),
-        "stoi": lambda: _mean("STOI", stoi, "pystoi, not extended", higher_is_better=True),
-        "mel_distance": lambda: _mean("Mel distance", mel_distance, "mean absolute dB, 80 mels, 16 kHz"),
+        "wer": lambda: _error_rate("WER", edits.words, normalisers.normaliser(normaliser, language)),
+        "cer": lambda: _error_rate("CER", edits.characters, normalisers.normaliser(normaliser, language)),
+        "bleu": lambda: _sacrebleu("BLEU", "BLEU", tokenize=_BLEU_TOKENIZERS.get(language[:2].lower())),
+        "chrf": lambda: _sacrebleu("chrF", "CHRF"),
+        "stoi": lambda: _mean("STOI", stoi, "pystoi, not extended", higher_is_better=True, needs="recording"),
+        "mel_distance": lambda: _mean(
+            "Mel distance", mel_distance, "mean absolute dB, 80 mels, 16 kHz", needs="recording"
+        ),
+        "mos": _mos,
+        "similarity": _similarity,
     }
-    if name in makers:
-        return makers[name]()
-    outside = parts.resolve("metric", name, dict.fromkeys(makers, ""))
-    if not (isinstance(outside, type) and hasattr(outside, "statistics") and hasattr(outside, "score")):
-        raise InputError(f"{name} must be a class with the methods statistics(reference, hypothesis) and score(totals)")
-    made = outside()
-    given = {field.name: getattr(made, field.name) for field in dataclasses.fields(Metric) if hasattr(made, field.name)}
-    return Metric(label=given.pop("label", name), signature=given.pop("signature", name), **given)
+    return (
+        makers[name]() if name in makers else _outside(name, parts.resolve("metric", name, dict.fromkeys(makers, "")))
+    )
 
 
-def interval(metric: Metric, statistics_NS: np.ndarray, seed: int = 0) -> tuple[float, float]:
-    """The central 95% of the scores of corpora drawn, with replacement, from these N utterances."""
-    generator, count = np.random.default_rng(seed), len(statistics_NS)
-    draws = (np.bincount(generator.integers(count, size=count), minlength=count) for _ in range(RESAMPLES))
-    low, high = np.percentile([metric.score(times_N @ statistics_NS) for times_N in draws], [2.5, 97.5])
-    return float(low), float(high)
+def score_of(name: str) -> Score:
+    """A metric's `score` alone, for which no judge has to be installed."""
+    return Ratio() if name in ("mos", "similarity") else metric(name).score
 
 
 def stoi(reference: Audio, degraded: Audio) -> float | None:
@@ -138,51 +126,60 @@ def _aligned(reference: Audio, degraded: Audio) -> tuple[np.ndarray, np.ndarray]
     return clean, np.pad(other, (0, max(0, len(clean) - len(other))))[: len(clean)]
 
 
-def _ratio(totals: np.ndarray, scale: float = 1) -> float:
-    return float(scale * totals[0] / max(totals[1], 1))
+def _error_rate(label: str, units: Callable[[str], Sequence[str]], normaliser: normalisers.Normaliser) -> Metric:
+    def statistics(reference: str, hypothesis: str) -> edits.Counts:
+        return edits.count(units(normaliser.apply(reference)), units(normaliser.apply(hypothesis)))
+
+    signature = f"edit distance in {units.__name__}, after {normaliser.signature}"
+    return Metric(label=label, statistics=statistics, score=Ratio(100), signature=signature)
 
 
-def _error_rate(label: str, align: Callable[[str, str], Any], normaliser: str) -> Metric:
-    normalise = NORMALISERS[normaliser]
-
-    def statistics(reference: str, hypothesis: str) -> tuple[int, int]:
-        found = align(normalise(reference), normalise(hypothesis))
-        missed = found.substitutions + found.deletions
-        return missed + found.insertions, missed + found.hits
-
-    score = functools.partial(_ratio, scale=100)
-    return Metric(label=label, statistics=statistics, score=score, signature=f"jiwer, {normaliser} normaliser")
-
-
-def _sacrebleu(label: str, scorer: Any) -> Metric:
+def _sacrebleu(label: str, kind: str, **options: Any) -> Metric:
     """Uses the two methods on which sacreBLEU builds its own bootstrap; it has no public ones for this."""
+    import sacrebleu
+
+    scorer = getattr(sacrebleu, kind)(**options)
 
     def statistics(reference: str, hypothesis: str) -> list[int]:
         return scorer._extract_corpus_statistics([hypothesis], [[reference]])[0]
 
-    def score(totals: np.ndarray) -> float:
-        return scorer._compute_score_from_stats(totals.tolist()).score
+    def score(totals: Any) -> float:
+        return scorer._compute_score_from_stats(np.asarray(totals).tolist()).score
 
     statistics("", "")  # The signature counts the references, so it needs to have seen one.
     signature = str(scorer.get_signature())
     return Metric(label=label, statistics=statistics, score=score, signature=signature, higher_is_better=True)
 
 
-def _mean(
-    label: str,
-    measure: Callable[[Audio, Audio], float | None],
-    signature: str,
-    higher_is_better: bool = False,
-) -> Metric:
-    def statistics(reference: Audio | None, degraded: Audio) -> tuple[float, int] | None:
-        value = None if reference is None else measure(reference, degraded)
-        return None if value is None else (value, 1)
+def _mos() -> Metric:
+    signature = judges.signature("mos", "Distill-MOS", "distillmos")
+    return _mean("MOS", lambda _, audio: judges.mos(audio), signature, higher_is_better=True)
 
-    return Metric(
-        label=label,
-        statistics=statistics,
-        score=_ratio,
-        signature=signature,
-        higher_is_better=higher_is_better,
-        on_audio=True,
-    )
+
+def _similarity() -> Metric:
+    signature = judges.signature("similarity", "cosine of GE2E speaker embeddings", "resemblyzer")
+    return _mean("Similarity", judges.similarity, signature, higher_is_better=True, needs="voice")
+
+
+def _mean(label: str, measure: Callable[[Audio, Audio], float | None], signature: str, **others: Any) -> Metric:
+    def statistics(reference: Audio, audio: Audio) -> tuple[float, int] | None:
+        return None if (value := measure(reference, audio)) is None else (value, 1)
+
+    return Metric(label=label, statistics=statistics, score=Ratio(), signature=signature, on_audio=True, **others)
+
+
+def _outside(name: str, kind: Any) -> Metric:
+    if not (isinstance(kind, type) and hasattr(kind, "statistics") and hasattr(kind, "score")):
+        raise InputError(f"{name} must be a class with the methods statistics(reference, hypothesis) and score(totals)")
+    made = kind()
+
+    def statistics(reference: Any, hypothesis: Any) -> list[float] | None:
+        if (found := made.statistics(reference, hypothesis)) is None:
+            return None
+        if not np.isfinite(found_S := np.array(found, np.float64).ravel()).all():
+            raise InputError(f"{name} gave {found_S.tolist()}; where it has no finite score, let it return None")
+        return found_S.tolist()
+
+    given = {field.name: getattr(made, field.name) for field in dataclasses.fields(Metric) if hasattr(made, field.name)}
+    given |= {"statistics": statistics, "score": lambda totals: float(made.score(np.asarray(totals, np.float64)))}
+    return Metric(label=given.pop("label", name), signature=given.pop("signature", name), **given)

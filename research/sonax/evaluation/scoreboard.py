@@ -1,159 +1,137 @@
-"""Scores utterances as they arrive, keeping texts on disk and the audio of only a few."""
+"""The lines of `utterances.jsonl`, and the scores of the corpus that follow from them."""
 
-import array
 import collections
-import dataclasses
-import heapq
 import json
-import math
-import tempfile
-import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from sonax.audio.wave import Audio
 from sonax.errors import InputError
-from sonax.evaluation import metrics as scoring
+from sonax.evaluation import bootstrap, edits
+from sonax.evaluation.cache import fingerprint
+from sonax.evaluation.metrics import ERROR_RATES, Score, scores
 
-TRANSCRIPTION = ("wer", "cer")
-TRANSLATION = ("chrf", "bleu")
-RECONSTRUCTION = ("stoi", "mel_distance")
-RECORDING = "recording"
-"""The name of the audio with which audio metrics compare the rest."""
+CONFUSIONS = 20
+"""How many of the commonest errors of each kind are listed."""
 
-KEPT_WORST, KEPT_FIRST, KEPT_SECONDS = 20, 5, 20
+_LENGTHS = {"0-5": 5, "6-10": 10, "11-20": 20, "21-40": 40, "41+": np.inf}  # in words of the reference
 
 
-@dataclasses.dataclass(frozen=True)
-class Utterance:
-    row: dict[str, Any]
-    """Its line in `utterances.jsonl`: id, reference, hypotheses, scores and stop_reason."""
-    badness: float
-    audio: Mapping[str, Audio] = dataclasses.field(default_factory=dict)
+class Statistics:
+    """Each metric's statistics for any number of systems, by the id of the row."""
+
+    def __init__(self) -> None:
+        self.rows: dict[tuple[str, str], dict[str, Sequence[float]]] = collections.defaultdict(dict)
+
+    def add(self, line: Mapping[str, Any]) -> None:
+        for system, metrics in line["statistics"].items():
+            for name, values in metrics.items():
+                self.rows[system, name][line["id"]] = values
+
+
+def table(rows: Mapping[str, Sequence[float]], ids: Sequence[str]) -> np.ndarray:
+    """The statistics (N, S) of these rows. Sorted ids make an interval independent of the corpus's order."""
+    try:
+        return np.array([rows[id] for id in ids], np.float64)
+    except ValueError as error:
+        raise InputError("a metric must give the same number of statistics for every row") from error
+
+
+def result(name: str, score: Score, statistics_NS: np.ndarray, totals_RS: np.ndarray) -> dict[str, Any]:
+    """The corpus's `value`, its 95% `interval` and its `utterances`; for an error rate, also the counts."""
+    totals_S, count = statistics_NS.sum(axis=0), len(statistics_NS)
+    found = {"value": round(score(totals_S), 4), "interval": bootstrap.interval(scores(score, totals_RS), count)}
+    counts = edits.Counts(*map(int, totals_S))._asdict() if name in ERROR_RATES else {}
+    return found | {"utterances": count} | counts
 
 
 class Scoreboard:
-    """Scores any number of named systems against the same references.
+    """Collects the lines of one evaluation."""
 
-    The first metric of the first system named decides which utterances are the worst.
-
-    >>> board = Scoreboard(TRANSCRIPTION)
-    >>> board.record(board.measure("a", "One two, three four.", {"model": "one two three"}))
-    >>> board.summary()["systems"]["model"]["wer"]["value"]
-    25.0
-    """
-
-    def __init__(
-        self,
-        metrics: Sequence[str] = TRANSCRIPTION,
-        *,
-        normaliser: str = "basic",
-        language: str = "",
-        seed: int = 0,
-    ):
-        self._metrics = {name: scoring.metric(name, normaliser, language) for name in metrics}
-        self._normaliser, self._seed = normaliser, seed
-        self._statistics: dict[str, dict[str, array.array]] = collections.defaultdict(dict)
-        self._scored: collections.Counter[tuple[str, str]] = collections.Counter()
+    def __init__(self, scores: Mapping[str, Score]):
+        self._scores, self._statistics = scores, Statistics()
+        self.lines: dict[str, str] = {}  # by id, as JSON
+        self._references: dict[str, tuple[str, str | None]] = {}
+        self._speakers: dict[str, str] = {}
+        self._words: dict[str, int] = {}
+        self._errors: dict[str, collections.Counter[tuple[str, str]]] = collections.defaultdict(collections.Counter)
         self._stop_reasons: collections.Counter[str] = collections.Counter()
-        self._ids: set[str] = set()
         self._rejected: list[dict[str, str]] = []
-        self._audio: dict[int, dict[str, Audio]] = {}
-        self._worst: list[tuple[float, int]] = []  # a heap of (badness, -number)
-        self._rows = tempfile.TemporaryFile()  # noqa: SIM115 (closed with this object)
-        weakref.finalize(self, self._rows.close)
+        self._failed: list[dict[str, str]] = []
+        self._encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
-    def measure(
-        self,
-        id: str,
-        reference: str = "",
-        hypotheses: Mapping[str, str] | None = None,
-        *,
-        audio: Mapping[str, Audio] | None = None,
-        stop_reason: str | None = None,
-    ) -> dict[str, Any]:
-        """Scores one utterance, as plain JSON that any host can `record`. Mappings are keyed by system."""
-        found = self._measure(reference, hypotheses or {}, audio or {})
-        row = {"id": id, "reference": reference, "hypotheses": dict(hypotheses or {})}
-        row |= {"stop_reason": stop_reason} if stop_reason else {}
-        return row | {"statistics": [(system, name, list(map(float, values))) for system, name, values in found]}
-
-    def record(self, measured: Mapping[str, Any], audio: Mapping[str, Audio] | None = None) -> None:
-        """Counts a measured utterance, or a rejected one: an id, an origin and a reason. An id may come only once."""
-        if "reason" in measured:
-            self._rejected.append(dict(measured))
+    def record(self, line: dict[str, Any]) -> None:
+        """Counts a measured row, or a rejected one. An id may come only once."""
+        if "reason" in line:
+            self._rejected.append(line)
             return
-        row = dict(measured)
-        if row["id"] in self._ids:
-            raise InputError(f"utterance {row['id']!r} would be scored twice")
-        scores: dict[str, dict[str, float]] = collections.defaultdict(dict)
-        badness = -math.inf
-        for system, name, statistics in row.pop("statistics"):
-            self._statistics[system].setdefault(name, array.array("d")).extend(statistics)
-            self._scored[system, name] += 1
-            scores[system][name] = value = round(float(self._metrics[name].score(np.array(statistics))), 4)
-            if (system, name) == (next(iter(self._statistics)), next(iter(self._metrics))):
-                badness = -value if self._metrics[name].higher_is_better else value
-        if "stop_reason" in row:
-            self._stop_reasons[row["stop_reason"]] += 1
-        self._rows.seek(0, 2)
-        self._rows.write(json.dumps([row | {"scores": scores}, badness]).encode() + b"\n")
-        self._keep(len(self._ids), badness, audio or {})
-        self._ids.add(row["id"])
+        if (id := line["id"]) in self.lines:
+            raise InputError(f"utterance {id!r} would be scored twice")
+        self.lines[id] = self._encode(line)
+        self._statistics.add(line)
+        self._references[id], self._speakers[id] = line["reference"], line.get("speaker", "")
+        normalised = line["normalised"]
+        self._words[id] = len(said := edits.words(normalised["reference"]))
+        for system, found in line["scores"].items():
+            if found.get("wer"):
+                self._errors[system].update(edits.errors(said, edits.words(normalised[system])))
+        if "stop_reason" in line:
+            self._stop_reasons[line["stop_reason"]] += 1
+        if "failed" in line:
+            self._failed.append({"id": id, "reason": line["failed"]})
+
+    def row_scores(self, system: str, name: str) -> dict[str, float]:
+        rows = self._statistics.rows.get((system, name), {})
+        return (
+            dict(zip(rows, scores(self._scores[name], table(rows, list(rows))).tolist(), strict=True)) if rows else {}
+        )
 
     def summary(self) -> dict[str, Any]:
-        """`systems[system][metric]` holds the corpus `value`, its 95% `interval` and its `utterances`."""
-        if not self._statistics:
-            causes = [f"; {row['origin']}: {row['reason']}" for row in self._rejected[:1]]
-            raise InputError("no utterance could be scored" + "".join(causes))
+        if len(self._failed) == len(self.lines) or not self._statistics.rows:
+            causes = [f"; {row.get('origin', row['id'])}: {row['reason']}" for row in self._failed + self._rejected]
+            raise InputError("no utterance could be scored" + "".join(causes[:1]))
+        order = {key: sorted(rows) for key, rows in self._statistics.rows.items()}
+        tables = {key: table(self._statistics.rows[key], ids) for key, ids in order.items()}
+        totals = bootstrap.resampled(tables)
+        systems: dict[str, dict[str, Any]] = {system: {} for system, _ in tables}
+        for system, name in ((system, name) for system in systems for name in self._scores if (system, name) in tables):
+            systems[system][name] = result(name, self._scores[name], tables[system, name], totals[system, name])
+
+        labels = np.array(list(_LENGTHS))[np.searchsorted(list(_LENGTHS.values()), list(self._words.values()))]
+        lengths = self._groups(dict(zip(self._words, labels.tolist(), strict=True)), order, tables)
+        speakers = self._groups(self._speakers, order, tables) if any(self._speakers.values()) else {}
         return {
-            "utterances": len(self._ids),
-            "systems": {
-                system: {name: self._result(system, name) for name in self._metrics if name in names}
-                for system, names in self._statistics.items()
-            },
-            "metrics": {name: {"label": m.label, "signature": m.signature} for name, m in self._metrics.items()},
-            "normaliser": self._normaliser,
-            "bootstrap": {"resamples": scoring.RESAMPLES, "seed": self._seed},
+            "utterances": len(self.lines),
+            "systems": systems,
+            "by_speaker": dict(sorted(speakers.items())),
+            "by_length": {label: lengths[label] for label in _LENGTHS if label in lengths},
+            "confusions": {system: _confusions(self._errors[system]) for system in systems if "wer" in systems[system]},
             "stop_reasons": dict(self._stop_reasons.most_common()),
-            "rejected": list(self._rejected),
+            "failed": self._failed,
+            "rejected": self._rejected,
+            "bootstrap": {"resamples": bootstrap.resamples(len(self.lines)), "seed": bootstrap.SEED},
+            "fingerprints": {"rows": fingerprint(self._references)},
         }
 
-    def utterances(self) -> Iterator[Utterance]:
-        """All of them, in order. The worst and the first few have their audio, cut to `KEPT_SECONDS`."""
-        self._rows.seek(0)
-        for number, line in enumerate(self._rows):
-            row, badness = json.loads(line)
-            yield Utterance(row, badness, self._audio.get(number, {}))
+    def _groups(
+        self, labels: Mapping[str, str], order: Mapping[Any, list[str]], tables: Mapping[Any, np.ndarray]
+    ) -> dict[str, Any]:
+        """For each label, how many rows have it and each system's scores on them."""
+        groups = {label: {"utterances": n, "systems": {}} for label, n in collections.Counter(labels.values()).items()}
+        for (system, name), ids in order.items():
+            numbers: dict[Hashable, int] = {}
+            group_N = [numbers.setdefault(labels[id], len(numbers)) for id in ids]
+            totals_GS = np.stack([np.bincount(group_N, column_N) for column_N in tables[system, name].T], axis=1)
+            for label, value in zip(numbers, scores(self._scores[name], totals_GS).tolist(), strict=True):
+                groups[label]["systems"].setdefault(system, {})[name] = round(value, 4)
+        return groups
 
-    def _measure(
-        self, reference: str, hypotheses: Mapping[str, str], audio: Mapping[str, Audio]
-    ) -> Iterator[tuple[str, str, Sequence[float]]]:
-        degraded = {system: sound for system, sound in audio.items() if system != RECORDING}
-        for name, metric in self._metrics.items():
-            truth, outputs = (audio.get(RECORDING), degraded) if metric.on_audio else (reference, hypotheses)
-            if not outputs:
-                raise InputError(f"{name} scores {'audio' if metric.on_audio else 'text'}, and this model makes none")
-            for system, output in outputs.items():
-                if (statistics := metric.statistics(truth, output)) is not None:
-                    yield system, name, statistics
 
-    def _keep(self, number: int, badness: float, audio: Mapping[str, Audio]) -> None:
-        self._audio[number] = {
-            system: Audio(sound.samples[: KEPT_SECONDS * sound.rate].copy(), sound.rate)
-            for system, sound in audio.items()
-        }
-        heapq.heappush(self._worst, (badness, -number))
-        if len(self._worst) > KEPT_WORST and (mildest := -heapq.heappop(self._worst)[1]) >= KEPT_FIRST:
-            del self._audio[mildest]
-
-    def _result(self, system: str, name: str) -> dict[str, Any]:
-        metric, count = self._metrics[name], self._scored[system, name]
-        statistics_NS = np.array(self._statistics[system][name]).reshape(count, -1)
-        return {
-            "value": round(float(metric.score(statistics_NS.sum(axis=0))), 4),
-            "interval": [round(end, 4) for end in scoring.interval(metric, statistics_NS, self._seed)],
-            "utterances": count,
-        }
+def _confusions(errors: collections.Counter[tuple[str, str]]) -> dict[str, list[dict[str, Any]]]:
+    found: dict[str, list[dict[str, Any]]] = {"substitutions": [], "deletions": [], "insertions": []}
+    for (said, heard), count in errors.most_common():
+        listed = found["insertions" if not said else "substitutions" if heard else "deletions"]
+        if len(listed) < CONFUSIONS:
+            listed.append({"reference": said, "hypothesis": heard, "count": count})
+    return found
