@@ -15,7 +15,18 @@ from pathlib import Path
 
 from sonax import runtime
 
-PARTS = ("machine", "commands", "voice", "codec", "whisper", "musicgen", "training", "features", "tokenizing")
+PARTS = (
+    "machine",
+    "commands",
+    "voice",
+    "codec",
+    "whisper",
+    "scoring",
+    "musicgen",
+    "training",
+    "features",
+    "tokenizing",
+)
 PAGE = Path(__file__).parents[2] / "docs" / "benchmarks.md"
 HEADER = "| Part | Job | Unit | sonax | Fastest peer | Ratio | Notes |\n|---|---|---|---|---|---|---|\n"
 

@@ -8,6 +8,7 @@ import jiwer
 import numpy as np
 import pystoi
 import pytest
+from hypothesis import given, strategies
 
 from sonax.audio.wave import Audio
 from sonax.evaluation import edits, judges, metrics
@@ -62,6 +63,11 @@ def test_the_shared_pairs_have_their_true_counts(shared):
 )
 def test_the_basic_normaliser_forgives_only_how_a_text_is_written(name, reference, hypothesis, count):
     assert errors(name, reference, hypothesis) == count
+
+
+@given(strategies.text(strategies.sampled_from("aZ' -_.\t")) | strategies.text("".join(map(chr, range(128)))))
+def test_plain_text_is_normalised_like_any_other(text):
+    assert f"{metrics.basic(text)} é".strip() == metrics.basic(f"{text} é")
 
 
 def test_a_turkish_corpus_has_a_dotless_capital():

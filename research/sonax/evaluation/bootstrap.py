@@ -25,7 +25,8 @@ def resamples(utterances: int) -> int:
 
 def resampled(tables: Mapping[K, np.ndarray]) -> dict[K, np.ndarray]:
     """The totals (resamples, S) of each table of statistics (N, S). Tables of one length get the same draws."""
-    alike, found = collections.defaultdict(list), {}
+    alike = collections.defaultdict(list)
+    found: dict[K, np.ndarray] = {}
     for key, statistics_NS in tables.items():
         alike[len(statistics_NS)].append(key)
     for keys in alike.values():

@@ -72,7 +72,7 @@ def player(place: Mapping[str, Any] | Audio | None, folder: Path, page_folder: P
     if "://" in (path := place["path"]) and not (files.in_bucket(path) and files.in_bucket(folder)):
         return None
     path = path if "://" in path or Path(path).is_absolute() else str(folder / path)
-    fields = {name: tuple(value) if isinstance(value, list) else value for name, value in place.items()}
+    fields: dict[str, Any] = {name: tuple(value) if isinstance(value, list) else value for name, value in place.items()}
     ref = AudioRef(**fields | {"path": path})
     if embed:
         (clip,) = corpus.load([Row("", "", "", ref)])
@@ -89,7 +89,7 @@ def player(place: Mapping[str, Any] | Audio | None, folder: Path, page_folder: P
 
 def _embedded(audio: Audio) -> Player | None:
     audio = Audio(audio.samples[: pages.PLAYED_SECONDS * audio.rate], audio.rate)
-    logs_TF = metrics.log_mel(audio) if len(audio.samples) else ()
+    logs_TF = metrics.log_mel(audio)
     return {"sound": audio.preview_uri(), "picture": pages.spectrogram_uri(logs_TF)} if len(logs_TF) else None
 
 

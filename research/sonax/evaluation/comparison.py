@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pydantic_core import from_json
+
 from sonax import parts
 from sonax.errors import InputError
 from sonax.evaluation import bootstrap, cards, scoreboard
@@ -50,7 +52,7 @@ class Result:
             raise InputError(f"{self.folder} was written by another release of sonax; {remedy}")
         with (self.folder / UTTERANCES).open("rb") as file:
             for text in file:
-                line = json.loads(text.decode())
+                line = from_json(text)
                 sounds = line.get("fingerprints", {})
                 self.lines[line["id"]] = text
                 self.rows[line["id"]] = _Row(
@@ -188,7 +190,7 @@ def _differences(first: Result, second: Result) -> Iterator[str]:
     for one, other in (first, second), (second, first):
         if alone := [id for id in one.rows if id not in other.rows]:
             yield f"their rows differ: only {one.folder} has {listed(alone)}"
-    unequal = [(id, row, other) for id, row in first.rows.items() if (other := second.rows.get(id, row)) != row]
+    unequal = [(id, row, twin) for id, row in first.rows.items() if (twin := second.rows.get(id, row)) != row]
     tests = {
         "reference texts": lambda a, b: a.reference != b.reference,
         "normalised references": lambda a, b: normalised and not other_normaliser and a.normalised != b.normalised,
@@ -198,7 +200,7 @@ def _differences(first: Result, second: Result) -> Iterator[str]:
         ),
     }
     for what, differ in tests.items():
-        if ids := [id for id, row, other in unequal if differ(row, other)]:
+        if ids := [id for id, row, twin in unequal if differ(row, twin)]:
             yield f"their rows differ: the {what} are not the same for {listed(ids)}"
             break
 

@@ -35,14 +35,14 @@ def characters(text: str) -> str:
 
 def count(said: Sequence[str], heard: Sequence[str]) -> Counts:
     edits = Levenshtein.editops(said, heard).as_list()
-    deletions = [kind for kind, _, _ in edits].count("delete")
+    deletions = [edit[0] for edit in edits].count("delete")
     insertions = deletions + len(heard) - len(said)
     return Counts(len(edits) - deletions - insertions, deletions, insertions, len(said))
 
 
 def errors(said: Sequence[str], heard: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Each wrong pair of words. A deletion has "" for what was heard, and an insertion for what was said."""
-    for kind, here, there in Levenshtein.editops(said, heard).as_list():
+    for kind, here, there in Levenshtein.editops(said, heard):
         yield "" if kind == "insert" else said[here], "" if kind == "delete" else heard[there]
 
 

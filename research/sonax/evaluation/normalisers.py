@@ -23,7 +23,8 @@ _TOKEN = regex.compile(
 )
 _INVISIBLE = regex.compile(r"[\p{Cf}\p{Variation_Selector}]")
 _MORE_THAN_WORDS = re.compile(r"[0-9$%`]")
-_ASCII_WORD = re.compile(r"[a-z]+(?:'[a-z]+)*")
+_ASCII_LETTERS = bytes(ord(char.lower() if char.isalpha() or char == "'" else " ") for char in map(chr, range(128))) * 2
+_OUTER_APOSTROPHE = re.compile(r"(?<![a-z])'|'(?![a-z])")
 
 # Rules that the whisper-normalizer package has added, and that Whisper itself lacks.
 _NOT_WHISPERS = (r"\bkinda\b", r"\bsorta\b", r"\bdunno\b", r"\bcause\b")
@@ -44,7 +45,8 @@ def basic(text: str, language: str = "") -> str:
     if language in ("tr", "az"):
         text = text.replace("I", "ı")
     if text.isascii() and not _MORE_THAN_WORDS.search(text):
-        return " ".join(_ASCII_WORD.findall(text.lower()))
+        text = text.encode().translate(_ASCII_LETTERS).decode()  # the same as below, but faster
+        return " ".join((_OUTER_APOSTROPHE.sub(" ", text) if "'" in text else text).split())
     text = _INVISIBLE.sub("", _SPACED_THOUSANDS.sub(",", text).translate(_LOOK_ALIKES))
     text = _TURKIC_WORD.sub(lambda word: word[0].replace("I", "ı"), unicodedata.normalize("NFKC", text))
     text = text.lower().replace("i\u0307", "i")  # which is what Python makes of İ

@@ -18,7 +18,7 @@ PAGE, UTTERANCES = "index.html", "utterances.jsonl"
 _MARKS = {  # what shows that sonax wrote each file
     PAGE: ("<title>Evaluation · sonax</title>".encode(),),
     SUMMARY: (b'"systems": {', b'"normaliser": ', b'"bootstrap": {'),
-    UTTERANCES: (b'"reference": ', b'"hypotheses": {', b'"scores": {'),
+    UTTERANCES: (b'"reference":', b'"hypotheses":', b'"scores":'),
 }
 
 
@@ -44,8 +44,8 @@ def write_evaluation(folder: Path, summary: Mapping[str, Any], board: Scoreboard
         ]
         shown.append(cards.card(line, numbers[id], columns))
     with outputs.staged(folder, SUMMARY, outputs.marked(folder, _MARKS)) as scratch:
-        with (scratch / UTTERANCES).open("w", encoding="utf-8", newline="") as file:
-            file.writelines(f"{line}\n" for line in board.lines.values())
+        with (scratch / UTTERANCES).open("wb") as file:
+            file.writelines(line + b"\n" for line in board.lines.values())
         files.write_json(scratch / SUMMARY, summary)
         files.write_text(scratch / PAGE, pages.render("evaluation.html", summary=summary, cards=shown))
     return folder / PAGE

@@ -1,11 +1,11 @@
 """The lines of `utterances.jsonl`, and the scores of the corpus that follow from them."""
 
 import collections
-import json
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from pydantic_core import to_json
 
 from sonax.errors import InputError
 from sonax.evaluation import bootstrap, edits
@@ -51,7 +51,7 @@ class Scoreboard:
 
     def __init__(self, scores: Mapping[str, Score]):
         self._scores, self._statistics = scores, Statistics()
-        self.lines: dict[str, str] = {}  # by id, as JSON
+        self.lines: dict[str, bytes] = {}  # by id, as JSON
         self._references: dict[str, tuple[str, str | None]] = {}
         self._speakers: dict[str, str] = {}
         self._words: dict[str, int] = {}
@@ -59,7 +59,6 @@ class Scoreboard:
         self._stop_reasons: collections.Counter[str] = collections.Counter()
         self._rejected: list[dict[str, str]] = []
         self._failed: list[dict[str, str]] = []
-        self._encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
     def record(self, line: dict[str, Any]) -> None:
         """Counts a measured row, or a rejected one. An id may come only once."""
@@ -68,7 +67,7 @@ class Scoreboard:
             return
         if (id := line["id"]) in self.lines:
             raise InputError(f"utterance {id!r} would be scored twice")
-        self.lines[id] = self._encode(line)
+        self.lines[id] = to_json(line)
         self._statistics.add(line)
         self._references[id], self._speakers[id] = line["reference"], line.get("speaker", "")
         normalised = line["normalised"]
@@ -118,9 +117,10 @@ class Scoreboard:
         self, labels: Mapping[str, str], order: Mapping[Any, list[str]], tables: Mapping[Any, np.ndarray]
     ) -> dict[str, Any]:
         """For each label, how many rows have it and each system's scores on them."""
-        groups = {label: {"utterances": n, "systems": {}} for label, n in collections.Counter(labels.values()).items()}
+        sizes = collections.Counter(labels.values())
+        groups: dict[str, Any] = {label: {"utterances": size, "systems": {}} for label, size in sizes.items()}
         for (system, name), ids in order.items():
-            numbers: dict[Hashable, int] = {}
+            numbers: dict[str, int] = {}
             group_N = [numbers.setdefault(labels[id], len(numbers)) for id in ids]
             totals_GS = np.stack([np.bincount(group_N, column_N) for column_N in tables[system, name].T], axis=1)
             for label, value in zip(numbers, scores(self._scores[name], totals_GS).tolist(), strict=True):

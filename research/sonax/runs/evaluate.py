@@ -112,7 +112,7 @@ def evaluate(
         if hosts.index():
             return None
 
-        summary = {"format": report.FORMAT, "model": str(model), "source": str(source), "split": split}
+        summary: dict[str, Any] = {"format": report.FORMAT, "model": str(model), "source": str(source), "split": split}
         summary |= board.summary()
         summary["fingerprints"] |= system.fingerprints
         summary |= {

@@ -154,7 +154,7 @@ class Voice(System):
             return speaker, prompt, row.tags if "tags" in model.task.tokenizers else ""
 
         def speak(shared: tuple[str | None, Audio | None, str], numbers: list[int]) -> list[Take]:
-            settings = dict(zip(("speaker", "voice", "tags"), shared, strict=True)) | self._options
+            settings: dict[str, Any] = dict(zip(("speaker", "voice", "tags"), shared, strict=True)) | self._options
             checked, failures = model.options(**settings), {}
             for number in numbers:
                 try:
@@ -193,7 +193,8 @@ def _round_trips(
 
 def _by_group(function: Callable[[K, list[T]], Iterable[Any]], items: list[T], key: Callable[[T], K]) -> list[Any]:
     """Gives `function` the items that share a key all at once, and returns their results in the items' order."""
-    groups, results = collections.defaultdict(list), {}
+    groups = collections.defaultdict(list)
+    results: dict[int, Any] = {}
     for number, item in enumerate(items):
         groups[key(item)].append(number)
     for shared, numbers in groups.items():
