@@ -1,6 +1,7 @@
 """Each kind of model as a system to score, and the recogniser that judges speech."""
 
 import collections
+import contextlib
 import os
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -214,16 +215,25 @@ def _identity(folder: Path, module: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """Options as JSON. Audio, and a file that an option names, come with a hash of their content."""
+    """Options as JSON. Audio, and a file or folder that an option names, come with a hash of their content."""
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return list(map(_plain, value))
     if isinstance(value, Audio | np.ndarray):
         return fingerprint(value)
-    if isinstance(value, str | os.PathLike) and (files.in_bucket(value) or os.path.isfile(os.path.expanduser(value))):  # noqa: PTH111, PTH113
-        return f"{value} ({files.digest(files.path(value))})"
+    if isinstance(value, str | os.PathLike) and (content := _content(value)):
+        return f"{value} ({content})"
     return value if value is None or isinstance(value, str | int | float) else str(value)
+
+
+def _content(name: PathLike) -> str | None:
+    with contextlib.suppress(OSError, ValueError):  # most strings are no paths
+        if (path := files.path(name)).is_file():
+            return files.digest(path)
+        if str(name) and path.is_dir():
+            return fingerprint([files.version(file) for file in sorted(path.rglob("*")) if file.is_file()])
+    return None
 
 
 def _is_english(texts: Iterable[str]) -> bool:
