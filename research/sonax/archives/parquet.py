@@ -80,7 +80,9 @@ class Parquet(Archive):
             cell = cursor.cell(row - self._starts[group])
         if isinstance(cell, dict):
             cell = _wav(cell) if cell.get("array") is not None else cell.get("bytes")
-        return io.BytesIO(cell or b"")
+        if cell is None:
+            raise InputError("the cell holds no audio, though others beside it do; save the dataset with all embedded")
+        return io.BytesIO(cell)
 
     @property
     def memory(self) -> int:
@@ -91,15 +93,13 @@ class Parquet(Archive):
         return file.iter_batches(rows, None if group is None else [group], columns, use_threads=False)
 
     def _empty_rows(self) -> set[int]:
-        """The rows that have a path in place of bytes. Audio is read only where the footer says that some may."""
+        """The rows that have a path in place of bytes. Only row groups that are too small for audio are read."""
         paths = [self._metadata.schema.column(number).path for number in range(self._metadata.num_columns)]
         place = next((n for n, path in enumerate(paths) if path in (f"{self.audio}.bytes", self.audio)), None)
         empty: set[int] = set()
         for group, start in enumerate(self._starts[:-1] if place is not None else ()):
             column = self._metadata.row_group(group).column(place)
-            counted = column.is_stats_set and column.statistics.has_null_count
-            small = column.total_uncompressed_size < _LEAST_AUDIO_BYTES * column.num_values
-            if column.statistics.null_count if counted else small:
+            if column.total_uncompressed_size < _LEAST_AUDIO_BYTES * column.num_values:
                 with _explained():
                     batches = self._batches([column.path_in_schema], _BATCH_ROWS, group)
                     cells = (cell for batch in batches for cell in batch.column(0).to_pylist())

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import random
 import tarfile
 import zipfile
 
@@ -230,6 +231,15 @@ def emilia(sound):
     }, {f"W{n}": ("Hello.", "S0", "en", "", n + 1) for n in range(3)} | {"W3": "no transcript", "W4": "no audio"}
 
 
+def first_emilia(sound):
+    """Its first release has a manifest beside each archive."""
+    files = {}
+    for n in 1, 2:
+        files[f"EN/EN_B0000{n}.jsonl"] = jsonl({"id": f"W{n}", "wav": f"EN_B0000{n}/S0/mp3/W{n}.mp3", "text": " Hi."})
+        files[f"EN/EN_B0000{n}.tar.gz"] = packed({f"EN_B0000{n}/S0/mp3/W{n}.mp3": sound(n)}, "tar.gz")
+    return files, {f"W{n}": ("Hi.", "", "", "", n) for n in (1, 2)}
+
+
 def webdataset(sound):
     train = {
         "./k/a.audio.wav": sound(1),
@@ -295,7 +305,7 @@ def ljspeech(sound):
 
 
 LAYOUTS = [vctk, old_vctk, mls, aishell, fleurs, spontaneous_speech, libriheavy, shar, nemo, sharded_nemo, emilia]
-LAYOUTS += [webdataset, hub_parquet, carded_parquet, audiofolder, librispeech, ljspeech]
+LAYOUTS += [first_emilia, webdataset, hub_parquet, carded_parquet, audiofolder, librispeech, ljspeech]
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -369,3 +379,21 @@ def test_a_large_row_group_is_read_in_any_order(tmp_path):
 def test_refusals(tmp_path, name, content, cause):
     with pytest.raises(InputError, match=cause):
         list(corpus.read(write(tmp_path, {name: content}) / name))
+
+
+@pytest.mark.parametrize("kind", ["tar", "tar.gz", "zip", "parquet"])
+def test_a_mangled_archive_gives_rows_or_a_clear_error(tmp_path, sound, kind):
+    wav, chance = sound(1)[:200], random.Random(0)
+    whole = packed({"d/a.wav": wav, "d/a.txt": "One."}, kind.replace("parquet", "tar"))
+    whole = parquet([{"audio": {"bytes": wav, "path": "a.wav"}, "text": "One."}]) if kind == "parquet" else whole
+    unread = 0
+    for number in range(40):
+        content = bytearray(whole)
+        for at in chance.sample(range(min(len(whole), 2048)), 2):
+            content[at] = chance.randrange(256)
+        (path := tmp_path / f"{number}.{kind}").write_bytes(content)
+        try:
+            list(corpus.inspect(path))
+        except InputError:
+            unread += 1
+    assert unread
