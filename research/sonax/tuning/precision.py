@@ -11,9 +11,11 @@ from flax import nnx
 from sonax.errors import unknown
 from sonax.layers.lora import kernel_of
 from sonax.layers.weights import M, swap
+from sonax.tuning import target
 
 PRECISIONS = ("float32", "bfloat16", "int8")
 _IN_INT8 = ("*.attention.*", "*.cross.q", "*.cross.out", "*mlp.*")
+_LARGE = 2**20  # entries of a kernel
 
 
 def with_precision(module: M, precision: str) -> M:
@@ -39,7 +41,10 @@ class Int8Linear(nnx.Module):
 
     def __call__(self, x: jax.Array) -> jax.Array:
         values_ND, scales_N1 = _rounded(x.reshape(-1, x.shape[-1]), axis=1)
-        y_NF = jnp.matmul(values_ND, self.values[...], preferred_element_type=jnp.int32) * scales_N1 * self.scales[...]
+        if len(values_ND) == 1 and self.values.size >= _LARGE and target.on_cpu():
+            values_ND = jnp.tile(values_ND, (2, 1))  # XLA has a fast product only for several rows
+        sums_NF = jnp.matmul(values_ND, self.values[...], preferred_element_type=jnp.int32)[: len(scales_N1)]
+        y_NF = sums_NF * scales_N1 * self.scales[...]
         return (y_NF if self.bias is None else y_NF + self.bias[...]).reshape(*x.shape[:-1], -1)
 
 
