@@ -1,4 +1,4 @@
-"""Training on several CPU devices, in one process and in two."""
+"""Several CPU devices, in one process and in two."""
 
 import json
 import math
@@ -8,10 +8,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from safetensors.numpy import load_file
+from typer.testing import CliRunner
 
 import sonax
+from sonax import cli
+from sonax.audio.io import read_audio
+from sonax.corpus.store import Prepared
 from sonax.runs import pod
 
 SHARDED = ["train.mesh.fsdp=2", "train.mesh.tensor=2"]
@@ -61,3 +66,24 @@ def test_only_weights_travel_between_devices(tiny, command, tmp_path):
     assert found["compiled"] and found["mesh"]["fsdp"] == 4 and (tmp_path / "a.hlo").read_text().startswith("HloModule")
     activations = math.prod(found["train_shapes"][0][:2]) * 16 * 4
     assert 0 < found["largest_collectives"][0]["megabytes"] * 1e6 < 1.1 * max(x.nbytes for x in weights) < activations
+
+
+def test_eight_devices_give_the_results_of_one(tiny, tiny_corpus, tmp_path, monkeypatch):
+    (lines := tmp_path / "lines.txt").write_text("a\nthe\nwe\nhe\nit\nan\nat\nin\nwe the\n")
+    commands = [
+        ["prepare", tiny.recipe("joint"), tiny_corpus, "--out", "data", *tiny.codec("joint")],
+        ["generate", "--model", tiny.run("joint"), "--file", lines, "-o", "wavs"],
+        ["transcribe", tiny_corpus.parent, "--model", tiny.run("asr")],
+        ["evaluate", tiny.run("asr"), tiny_corpus, "--split", "all", "--out", "scores"],
+    ]
+    commands = [list(map(str, words)) for words in commands]
+    (one := tmp_path / "one").mkdir()
+    (eight := tmp_path / "eight").mkdir()
+    monkeypatch.chdir(one)
+    arguments = [sys.executable, Path(__file__).with_name("on_devices.py"), json.dumps(commands)]
+    printed = subprocess.check_output(arguments, cwd=eight, env=os.environ | {"JAX_NUM_CPU_DEVICES": "8"}, timeout=400)
+    for words, line in zip(commands, printed.splitlines(), strict=True):
+        assert json.loads(line) == [0, CliRunner().invoke(cli.app, words).stdout, list(range(8))], words[0]
+    assert Prepared(one / "data").index == Prepared(eight / "data").index
+    for name in (f"wavs/{number:04}.wav" for number in range(1, 10)):
+        np.testing.assert_allclose(read_audio(eight / name).samples, read_audio(one / name).samples, atol=1e-4)
