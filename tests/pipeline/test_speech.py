@@ -8,6 +8,7 @@ from sonax.errors import InputError
 from sonax.pipeline.batching import BatchingConfig
 from sonax.pipeline.inputs import fit_normaliser
 from sonax.pipeline.speech import SpeechPipeline
+from sonax.pipeline.windows import split_batches
 from sonax.text import TextConfig, build_tokenizer
 
 FBANK = FeatureConfig()
@@ -48,11 +49,14 @@ def stored_features(*lengths):
 
 
 @pytest.mark.parametrize(("kind", "normaliser"), [("fbank", "utterance"), ("linear", "global"), ("logmel", "none")])
-def test_tf_data_agrees_with_jax(prepare, kind, normaliser):
+@pytest.mark.parametrize("lean", [False, True])
+def test_tf_data_and_numpy_agree_with_jax(prepare, kind, normaliser, lean):
     clips, config = noise(3000, 1234, 2222), FeatureConfig(kind=kind)
     expected = extract(config, clips)
     expected = list(map(Normaliser.fit(normaliser, expected), expected))
-    [batch] = pipeline(prepare(clips), config, normaliser, options={"row_multiple": 4}).numpy()
+    speech = pipeline(prepare(clips), config, normaliser, options={"row_multiple": 4})
+    speech.lean = lean
+    [batch] = speech.numpy()
     assert batch["example"].tolist() == [1, 2, 0, -1]
     assert batch["tokens"].tolist() == [[10, 11, 0], [10, 11, 12], [10, 0, 0], [0, 0, 0]]
     assert batch["token_counts"].tolist() == [2, 3, 1, 0]
@@ -120,6 +124,27 @@ def test_hosts_and_resuming_change_nothing(prepare):
     for whole, first, second in zip(list(speech.numpy(stop=12))[5:], *halves, strict=True):
         for name in whole:
             np.testing.assert_allclose(np.concatenate([first[name], second[name]]), whole[name], atol=1e-4)
+
+
+def test_windows_are_augmented_in_numpy_as_in_tf_data_and_keep_their_numbers(tmp_path):
+    clips, label = stored_features(*range(30, 42)), store.Label(id="u", text="x", seconds=1)
+    for shard in range(4):
+        arrays = [{"features": clip, "tokens": np.ones(2, np.int32)} for clip in clips[3 * shard :][:3]]
+        store.write_shard(store.shard_path(tmp_path, shard), [store.Example(label, each) for each in arrays])
+    store.write_index(tmp_path, 4)
+
+    def make(data, examples, **options):
+        return SpeechPipeline(
+            data, examples, FBANK, Normaliser(), BatchingConfig(max_shapes=1, frames_per_batch=300), **options
+        )
+
+    speech = split_batches(make, store.Prepared(tmp_path), "train", shards=2, row_multiple=2, seed=0)
+    lengths = {}
+    for ours, theirs in zip(speech.numpy(stop=3), speech.dataset(stop=3), strict=True):
+        assert ours.keys() == theirs.keys()
+        np.testing.assert_allclose(ours["features"], theirs["features"], atol=1e-5)
+        lengths |= dict(zip(ours["example"], ours["frames"], strict=True))
+    assert lengths == {-1: 0} | {number: 30 + number for number in range(12)}
 
 
 def test_speed_moves_length_and_pitch(prepare):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+import os
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,7 @@ Gather = Callable[[list[np.ndarray], tuple[int, ...], int], Arrays]
 Transform = Callable[[dict[str, Any]], dict[str, Any]]
 
 _PARALLEL = 2
+_NUMPY_THREADS = min(8, os.cpu_count() or 1)
 _PREFETCH = 2
 _ENDLESS = 2**62
 
@@ -33,9 +34,13 @@ class Batches:
 
     Attributes:
         read_ahead: If set, it is called with a step, a host and the number of hosts before that step is gathered.
+        numpy_transform: If set, it does what `transform` does, in NumPy.
+        lean: Whether `numpy` takes that instead. It is slower, but TensorFlow needs 0.7 GB of memory.
     """
 
     read_ahead: Callable[[int, int, int], None] | None = None
+    numpy_transform: Transform | None = None
+    lean = False
 
     def __init__(self, plan: AnyPlan, gather: Gather, *, endless: bool, transform: Transform | None = None):
         self.plan, self.gather, self.endless, self.transform = plan, gather, endless, transform
@@ -61,9 +66,12 @@ class Batches:
     def numpy(self, *, start: int = 0, stop: int | None = None, host: int = 0, hosts: int = 1) -> Iterator[Arrays]:
         """`dataset` as NumPy arrays. An error in `gather` is raised as itself, at the step that causes it."""
         steps = self._steps(start, stop, host, hosts)
-        if not self.transform:  # then TensorFlow would add only its memory and its time to import
-            read = functools.partial(self._read, host=host, hosts=hosts)
-            yield from map(dict, threads.ahead(read, steps, _PARALLEL, _PARALLEL + _PREFETCH))
+        finish: Any = (self.lean and self.numpy_transform) if self.transform else dict
+        if finish:
+            count = _NUMPY_THREADS if self.transform else _PARALLEL
+            yield from threads.ahead(
+                lambda step: finish(self._read(step, host, hosts)), steps, count, count + _PREFETCH
+            )
             return
         iterator = self.dataset(start=start, stop=stop, host=host, hosts=hosts).as_numpy_iterator()
         for step in steps:

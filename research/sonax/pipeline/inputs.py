@@ -40,12 +40,12 @@ class StoredFeatures:
     def read(self, example: int, speed: float) -> np.ndarray:
         return self.features(example)
 
-    def decode(self, stored_BTF: Any, mask_BT1: Any) -> Any:
-        return tensorflow().cast(stored_BTF, np.float32)
+    def decode(self, stored_BTF: Any, mask_BT1: Any, xp: Any) -> Any:
+        return xp.asarray(stored_BTF, np.float32)
 
 
 class StoredAudio:
-    """16-bit audio, which is stretched as it is read, padded to `pad_samples`, and analysed in TensorFlow."""
+    """16-bit audio, which is stretched as it is read, padded to `pad_samples`, and analysed in its batch."""
 
     def __init__(self, prepared: Prepared, config: FeatureConfig, pad_samples: int = 0):
         self._prepared, self._config, self._pad_samples = prepared, config, pad_samples
@@ -66,15 +66,23 @@ class StoredAudio:
         samples[: len(played)] = played[: len(samples)]
         return self._config.signal(samples)
 
-    def decode(self, signal_BS: Any, mask_BT1: Any) -> Any:
-        tf, config = tensorflow(), self._config
-        if config.kind == "waveform":
-            return signal_BS[..., None]
-        logs_BTF = log_power(config, signal_BS, tf.experimental.numpy, tf.signal.frame, tf.signal.rfft)
-        return rescale(config, tf.where(mask_BT1 > 0, logs_BTF, _BELOW_ANY_LOG), tf.experimental.numpy)
+    def decode(self, signal_BS: Any, mask_BT1: Any, xp: Any) -> Any:
+        frame, rfft = (_frame, _rfft) if xp is np else (tensorflow().signal.frame, tensorflow().signal.rfft)
+        logs_BTF = log_power(self._config, signal_BS, xp, frame, rfft)
+        return rescale(self._config, xp.where(mask_BT1 > 0, logs_BTF, np.float32(_BELOW_ANY_LOG)), xp)
 
     def _stretched(self, samples: Any, speed: float) -> Any:
         return samples * self._config.rate // round(self._config.rate * speed)
+
+
+def _frame(signal: np.ndarray, length: int, stride: int) -> np.ndarray:
+    return np.lib.stride_tricks.sliding_window_view(signal, length, axis=-1)[..., ::stride, :]
+
+
+def _rfft(frames_TW: np.ndarray) -> np.ndarray:
+    from scipy import fft  # several times as fast as NumPy's on float32
+
+    return fft.rfft(frames_TW)
 
 
 def open_inputs(prepared: Prepared, config: FeatureConfig, pad_samples: int = 0) -> StoredAudio | StoredFeatures:

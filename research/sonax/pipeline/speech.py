@@ -18,6 +18,7 @@ from sonax.pipeline.inputs import StoredFeatures, open_inputs
 from sonax.tensorflow import tensorflow
 from sonax.text import Tokenizer
 
+_RAW = ("stored", "mask", "hidden_frames", "hidden_bins")  # what features are made from
 _MASK_STREAM = 1  # keeps the seeds of masks apart from those of the plan
 
 
@@ -72,7 +73,8 @@ class SpeechPipeline(Batches):
         self.kept, self.dropped = self._filter(np.asarray(examples, np.int64), counts_N)
         self._tags = self._language_tags(tokenizer) if batching.language_tags else {}
         planned = self._plan(counts_N + batching.language_tags, row_multiple)
-        super().__init__(planned, self._gather, endless=train, transform=self._to_features)
+        super().__init__(planned, self._gather, endless=train, transform=self._in_tensorflow)
+        self.numpy_transform = self._in_numpy if batching.layout == "sonax" else None
 
     def _filter(self, examples: np.ndarray, counts_N: np.ndarray) -> tuple[np.ndarray, dict[str, int]]:
         """The examples that pass, by ascending duration; and the rest, counted under their first failure."""
@@ -174,16 +176,23 @@ class SpeechPipeline(Batches):
                     batch["hidden_bins"][row, 0, band] = True
         return batch
 
-    def _to_features(self, batch: dict[str, Any]) -> dict[str, Any]:
-        tf = tensorflow()
-        xp = tf.experimental.numpy
-        stored, mask_BT1 = batch.pop("stored"), batch.pop("mask")
-        hidden = batch.pop("hidden_frames"), batch.pop("hidden_bins")
-        features_BTF = tf.ensure_shape(self._inputs.decode(stored, mask_BT1), [None, None, self._width])
+    def _features(self, xp: Any, stored: Any, mask_BT1: Any, *hidden: Any) -> Any:
+        features_BTF = self._inputs.decode(stored, mask_BT1, xp)
+        if xp is not np:
+            features_BTF = tensorflow().ensure_shape(features_BTF, [None, None, self._width])
         features_BTF = self._normaliser.apply(features_BTF, mask_BT1, xp)
-        if self._specaugment:
-            features_BTF = self._specaugment.apply(features_BTF, mask_BT1, *hidden, xp)
-        batch["features"] = features_BTF
+        return self._specaugment.apply(features_BTF, mask_BT1, *hidden, xp) if self._specaugment else features_BTF
+
+    def _in_numpy(self, batch: Arrays) -> Arrays:
+        """A row at a time, which stays in the processor's cache."""
+        raw = list(map(batch.pop, _RAW))
+        features_BTF = np.zeros((*raw[1].shape[:2], self._width), np.float32)
+        for row in np.flatnonzero(batch["frames"]):
+            features_BTF[row] = self._features(np, *(array[row] for array in raw))
+        return batch | {"features": features_BTF}
+
+    def _in_tensorflow(self, batch: dict[str, Any]) -> dict[str, Any]:
+        batch["features"] = self._features(tensorflow().experimental.numpy, *map(batch.pop, _RAW))
         if self._batching.layout == "deepspeech2":
             return layouts.deepspeech2(batch, self._batching.flatten)
         return layouts.fairseq(batch) if self._batching.layout == "fairseq" else batch

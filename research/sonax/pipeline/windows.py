@@ -56,13 +56,14 @@ def split_batches(
     """With `shards`, the train split comes in windows of that size, whose numbers of steps are noted in `run`."""
     if shards and split == "train":
         windows = Windows(functools.partial(make, train=True, row_multiple=row_multiple), data, shards, seed, run)
-        batches = Batches(windows, windows.gather, endless=True, transform=windows.first.batches.transform)
-        batches.read_ahead = windows.read_ahead
-        return batches
-    data = data.only(split) if shards else data
-    batches = make(data, data.split(split), train=split == "train", row_multiple=row_multiple)
-    if files.in_bucket(data.folder) and isinstance(batches.plan, Plan):
-        batches.read_ahead = _StepsAhead(data, batches.plan, batches.endless)
+        batches = Batches(windows, windows.gather, endless=True, transform=(first := windows.first.batches).transform)
+        batches.read_ahead, batches.numpy_transform = windows.read_ahead, first.numpy_transform
+    else:
+        data = data.only(split) if shards else data
+        batches = make(data, data.split(split), train=split == "train", row_multiple=row_multiple)
+        if files.in_bucket(data.folder) and isinstance(batches.plan, Plan):
+            batches.read_ahead = _StepsAhead(data, batches.plan, batches.endless)
+    batches.lean = bool(shards)
     return batches
 
 
