@@ -8,6 +8,7 @@ import threading
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 from sonax import threads
 from sonax.corpus import catalogue, store
@@ -138,6 +139,15 @@ def test_a_folder_without_its_catalogue_reads_the_same_and_damage_is_named(folde
     store.shard_path(bare, 3).write_bytes(store.shard_path(bare, 3).read_bytes()[:-1])
     with pytest.raises(InputError, match="000003.safetensors is damaged"):
         data.get("codes", 121)
+
+
+def test_a_shard_is_a_safetensors_file(tmp_path):
+    arrays = [{"a": np.arange(n, dtype=np.int16), "b": np.ones((3, n + 1), np.float32).T * n} for n in (3, 0, 2)]
+    store.write_shard(path := tmp_path / "shard", [store.Example(example(0).label, each) for each in arrays])
+    joined = {name: np.concatenate([each[name] for each in arrays]) for name in "ab"}
+    np.testing.assert_equal(
+        safetensors.numpy.load_file(path), joined | {"a.lengths": [3, 0, 2], "b.lengths": [4, 1, 3]}
+    )
 
 
 def test_the_cache_gives_the_right_bytes_and_stays_within_its_size():

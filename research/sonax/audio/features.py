@@ -5,6 +5,7 @@ squared, weighted and logged. Functions that take `xp` run on any NumPy-like nam
 tf.data share one definition.
 """
 
+import bisect
 import dataclasses
 import functools
 import math
@@ -22,7 +23,7 @@ from sonax.tuning import lanes
 
 PCM_SCALE = 32768
 _WINDOW_MS = {"fbank": 25, "linear": 20, "logmel": 25, "waveform": 0}
-_BLOCK_FRAMES = (128, 256, 512)  # the only shapes that are compiled
+_CPU_BLOCKS, _ACCELERATOR_BLOCKS = (128, 256, 512), (512, 4096, 32768)  # frames: the only shapes that are compiled
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -112,27 +113,31 @@ def extract(config: FeatureConfig, clips: Sequence[np.ndarray], dtype: type = np
     """The (frames, width) features of each clip: floats in [-1, 1] or PCM, at `config.rate`.
 
     Channels are averaged. A clip too short for one frame is an error.
-    Clips are cut into blocks of a few fixed sizes, so no length causes a compilation.
+    The clips are laid end to end and cut into blocks of a few fixed sizes, so no length causes a compilation.
     """
-    clips = [_samples(config, clip) for clip in clips]
-    if config.kind == "waveform":
-        return [clip[:, None].astype(dtype, copy=False) for clip in clips]
-    unscaled = np.float32 if config.kind == "logmel" else dtype
-    logs: list[np.ndarray] = [np.empty((config.frames(len(clip)), config.width), unscaled) for clip in clips]
-    blocks = [
-        (signal[start * config.stride :], logs_TF[start : start + size], size)
-        for signal, logs_TF in zip(map(config.signal, clips), logs, strict=True)
-        for start, size in lanes.blocks(len(logs_TF), _BLOCK_FRAMES)
-    ]
+    if not (clips := [_samples(config, clip) for clip in clips]):
+        return []
+    signals = list(map(config.signal, clips))
+    firsts = np.cumsum([0, *(-(-len(signal) // config.stride) for signal in signals)]).tolist()
+    spans = [slice(first, first + config.frames(len(clip))) for first, clip in zip(firsts, clips, strict=False)]
+    logs_TF: np.ndarray = np.empty((spans[-1].stop, config.width), np.float32 if config.kind == "logmel" else dtype)
+    starts = [first * config.stride for first in firsts]
 
-    def fill(numbers: list[int]) -> None:
-        for signal, logs_TF, size in map(blocks.__getitem__, numbers):
-            if len(signal := signal[: config.span(size)]) < config.span(size):
-                signal = np.concatenate([signal, np.zeros(config.span(size) - len(signal), np.float32)])
-            logs_TF[:] = np.asarray(_block(config, signal, logs_TF.dtype))[: len(logs_TF)]
+    def fill(block: tuple[int, int]) -> None:
+        low, joined = block[0] * config.stride, np.zeros(config.span(block[1]), np.float32)
+        for number in range(
+            bisect.bisect(starts, low) - 1, bisect.bisect_left(starts, low + len(joined), hi=len(clips))
+        ):
+            at = max(starts[number] - low, 0)
+            piece = signals[number][max(low - starts[number], 0) :][: len(joined) - at]
+            joined[at : at + len(piece)] = piece
+        own_TF = logs_TF[block[0] :][: block[1]]
+        own_TF[:] = np.asarray(_block(config, joined, logs_TF.dtype))[: len(own_TF)]
 
-    lanes.side_by_side(fill, lanes.partition([size for *_, size in blocks]))
-    return [rescale(config, logs_TF, np).astype(dtype, copy=False) for logs_TF in logs]
+    sizes = _CPU_BLOCKS if jax.default_backend() == "cpu" else _ACCELERATOR_BLOCKS
+    shared = [size for size in sizes if size * lanes.devices() <= len(logs_TF)]
+    lanes.side_by_side(fill, list(lanes.blocks(len(logs_TF), shared or sizes[:1])))
+    return [rescale(config, logs_TF[span], np).astype(dtype, copy=False) for span in spans]
 
 
 def log_power(config: FeatureConfig, signal: Any, xp: Any, frame: Callable, rfft: Callable) -> Any:

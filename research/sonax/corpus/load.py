@@ -9,11 +9,11 @@ import shutil
 import tempfile
 import tokenize
 from collections.abc import Callable, Iterable, Iterator
-from concurrent import futures
 from typing import Any, TypeVar
 
 import numpy as np
 
+from sonax import threads
 from sonax.audio.io import Recording, TooLongError, decode_audio, naming, open_file, read_audio, read_seconds
 from sonax.audio.wave import Audio
 from sonax.corpus.readers import read
@@ -24,7 +24,7 @@ from sonax.files import PathLike
 
 MAX_SLICE_BYTES = 1 << 30
 
-_THREADS = min(4, os.cpu_count() or 1)
+_THREADS = min(16, os.cpu_count() or 1)
 _LOOK_AHEAD = 4 * _THREADS
 _OPEN_RECORDINGS = 192
 _SPOOL_BYTES = 32 << 30
@@ -33,12 +33,12 @@ _AUDIO_MAGIC = (b"RIFF", b"fLaC", b"OggS")
 T = TypeVar("T")
 
 
-def load(items: Iterable[Row | Rejected], max_seconds: float = math.inf) -> Iterator[Clip | Rejected]:
-    """Decodes rows on a few threads, in order and only a few rows ahead. A bad file costs only its row.
+def load(items: Iterable[Row | Rejected], max_seconds: float = math.inf, ahead: int = 0) -> Iterator[Clip | Rejected]:
+    """Decodes rows on a few threads, in order, and a few rows or so many `ahead`.
 
-    A row that lasts over `max_seconds` is rejected without being decoded to its end.
+    A bad file costs only its row. A row that lasts over `max_seconds` is rejected without being decoded to its end.
     """
-    return _mapped(functools.partial(_load, max_seconds=max_seconds), items)
+    return _mapped(functools.partial(_load, max_seconds=max_seconds), items, ahead)
 
 
 def inspect(source: PathLike, reader: str | Reader = "") -> Iterator[dict[str, Any]]:
@@ -50,21 +50,16 @@ def inspect(source: PathLike, reader: str | Reader = "") -> Iterator[dict[str, A
         yield {"id": item.id, "rejected": str(item)} if isinstance(item, Rejected) else item
 
 
-def _mapped(work: Callable[[Row, Recording | None], T], items: Iterable[Row | Rejected]) -> Iterator[T | Rejected]:
+def _mapped(
+    work: Callable[[Row, Recording | None], T], items: Iterable[Row | Rejected], ahead: int = 0
+) -> Iterator[T | Rejected]:
     def attempt(item: Row | Rejected, recording: Recording | None) -> T | Rejected:
         try:
             return item if isinstance(item, Rejected) else work(item, recording)
         except InputError as error:
             return Rejected(item.id, item.origin, str(error))
 
-    pending: collections.deque[futures.Future[T | Rejected]] = collections.deque()
-    with futures.ThreadPoolExecutor(_THREADS, "sonax-load") as pool:
-        for item, recording in _with_recordings(items):
-            pending.append(pool.submit(attempt, item, recording))
-            if len(pending) > _LOOK_AHEAD:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+    return threads.ahead(lambda pair: attempt(*pair), _with_recordings(items), _THREADS, max(ahead, _LOOK_AHEAD))
 
 
 def _with_recordings(items: Iterable[Row | Rejected]) -> Iterator[tuple[Row | Rejected, Recording | None]]:

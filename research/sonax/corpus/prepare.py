@@ -22,6 +22,7 @@ from sonax.tuning import lanes
 
 SHARD_ROWS = 256
 _CPU_SECONDS, _ACCELERATOR_SECONDS = 120, 1200  # of audio that each device is given at once
+_USUAL_SECONDS = 6  # of a clip
 
 
 class Encoded(NamedTuple):
@@ -39,24 +40,32 @@ def write_shards(
     survey: Survey, folder: Path, encode: Encode, settings: str, part: tuple[int, int], *, sketched: bool
 ) -> None:
     """Writes the shards of one `part` of so many, but for those already made of the same rows and `settings`."""
-    items, (index, parts) = iter(survey), part
     writing: futures.Future[None] | None = None
-    with progress.bar("Preparing", survey.size) as advance, futures.ThreadPoolExecutor(1, "sonax-write") as writer:
+
+    def stale() -> Iterator[tuple[list[Path], list[tuple[int, Row | Rejected]], str]]:
+        items, (index, parts) = iter(survey), part
         for number in range(shard_count(survey)):
-            rows, path = list(itertools.islice(items, SHARD_ROWS)), shard_path(folder, number)
-            paths = [path, shard_path(folder / sketch.FOLDER, number)][: 1 + sketched]
+            rows = list(itertools.islice(items, SHARD_ROWS))
+            paths = [shard_path(folder, number), shard_path(folder / sketch.FOLDER, number)][: 1 + sketched]
             if number % parts == index and set(map(_written_from, paths)) != {key := digest_rows(rows, settings)}:
-                sketches = sketch.Sketches() if sketched else None
-                examples, notes = _encode(rows, encode, survey.max_seconds, advance, sketches)
-                if sketches:
-                    sketches.write(paths[1], made_of=key)
-                if writing:
-                    writing.result()
-                else:
-                    (folder / store.INDEX).unlink(missing_ok=True)
-                writing = writer.submit(write_shard, path, examples, notes | {"made_of": key})
+                yield paths, rows, key
             else:
                 advance(len(rows))
+
+    with progress.bar("Preparing", survey.size) as advance, futures.ThreadPoolExecutor(1, "sonax-write") as writer:
+        to_load, to_write = itertools.tee(stale())  # decoding runs on into the next shard while the devices work
+        ahead = min(_group_seconds() // _USUAL_SECONDS, SHARD_ROWS)
+        loaded = load((row for _, rows, _ in to_load for _, row in rows), survey.max_seconds, ahead)
+        for paths, rows, key in to_write:
+            sketches = sketch.Sketches() if sketched else None
+            examples, notes = _encode(rows, itertools.islice(loaded, len(rows)), encode, advance, sketches)
+            if sketches:
+                sketches.write(paths[1], made_of=key)
+            if writing:
+                writing.result()
+            else:
+                (folder / store.INDEX).unlink(missing_ok=True)
+            writing = writer.submit(write_shard, paths[0], examples, notes | {"made_of": key})
     if writing:
         writing.result()
 
@@ -112,15 +121,15 @@ def _stamp(path: Path) -> str:
 
 def _encode(
     rows: list[tuple[int, Row | Rejected]],
+    loaded: Iterable[Clip | Rejected],
     encode: Encode,
-    max_seconds: float,
     advance: Callable[[int], None],
     sketches: sketch.Sketches | None,
 ) -> tuple[list[store.Example], dict[str, Any]]:
     examples, statistics, rejected = [], [], []
 
     def usable() -> Iterator[tuple[int, Clip]]:
-        for (corpus, _), item in zip(rows, load((row for _, row in rows), max_seconds), strict=True):
+        for (corpus, _), item in zip(rows, loaded, strict=True):
             if isinstance(item, Rejected):
                 rejected.append(item)
                 advance(1)
@@ -142,12 +151,15 @@ def _encode(
     return examples, {"facts": statistics, "rejected": list(map(dataclasses.asdict, rejected))}
 
 
+def _group_seconds() -> int:
+    return lanes.devices() * (_CPU_SECONDS if jax.default_backend() == "cpu" else _ACCELERATOR_SECONDS)
+
+
 def _groups(clips: Iterable[tuple[int, Clip]]) -> Iterator[list[tuple[int, Clip]]]:
-    most = lanes.devices() * (_CPU_SECONDS if jax.default_backend() == "cpu" else _ACCELERATOR_SECONDS)
     group, seconds = [], 0.0
     for pair in clips:
         group.append(pair)
-        if (seconds := seconds + pair[1].seconds) >= most:
+        if (seconds := seconds + pair[1].seconds) >= _group_seconds():
             yield group
             group, seconds = [], 0.0
     if group:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import regex
 
-from sonax import files, pages
+from sonax import files, pages, threads
 from sonax.audio.wave import Audio
 from sonax.corpus.rows import DUPLICATE, Clip, Rejected, Row
 
@@ -24,6 +24,7 @@ PLAYED, PLAYED_MISMATCHES = 10, 30
 """How many rows of each list get a player."""
 
 _FULL_SCALE = 0.99
+_PLAYERS_AT_ONCE = 4
 _FINDINGS = {  # list in the report: (the statistic, the value it must exceed, the others to show)
     "clipped": ("clipping", CLIPPED_SHARE, ()),
     "silent": ("silence", SILENT_SHARE, ()),
@@ -83,12 +84,17 @@ def write_report(
     page = pages.render(
         "corpus.html",
         report=report,
-        samples=[(title, pages.spectrogram_uri(logs), audio and audio.preview_uri()) for title, logs, audio in samples],
+        samples=list(threads.ahead(_shown, samples, _PLAYERS_AT_ONCE)),
         sounds=_sounds(report, clips),
     )
     files.write_json(folder / "report.json", report)
     files.write_text(folder / "report.html", page)
     return report
+
+
+def _shown(sample: tuple[str, np.ndarray, Audio | None]) -> tuple[str, str, str | None]:
+    title, logs_TF, audio = sample
+    return title, pages.spectrogram_uri(logs_TF), audio and audio.preview_uri()
 
 
 def _sounds(

@@ -12,7 +12,6 @@ from typing import Any, TypeVar
 
 import ml_dtypes
 import numpy as np
-import safetensors.numpy
 
 from sonax import files, threads
 from sonax.corpus import cache
@@ -28,6 +27,7 @@ _DTYPES: dict[str, Any] = {"BOOL": bool, "BF16": ml_dtypes.bfloat16} | {
     f"{name[0].upper()}{8 * np.dtype(name).itemsize}": name
     for name in ("i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8")
 }
+_DTYPE_NAMES = {np.dtype(dtype): name for name, dtype in _DTYPES.items()}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, slots=True)
@@ -69,18 +69,31 @@ def shard_paths(folder: Path) -> list[Path]:
 
 def write_shard(path: Path, examples: Sequence[Example], notes: Any = None) -> None:
     """Stores examples in one file, with any JSON `notes` on how they were made."""
-    tensors = {}
+    tensors: dict[str, list[np.ndarray]] = {}
     for name in examples[0].arrays if examples else ():
         pieces = [example.arrays[name] for example in examples]
-        tensors[name] = np.ascontiguousarray(np.concatenate(pieces))
-        tensors[name + LENGTHS] = np.array([len(part) for part in pieces], np.int64)
+        if len(shapes := {piece.shape[1:] for piece in pieces}) > 1:
+            raise ValueError(f"the examples' {name} may differ only in their first axis, but the others are {shapes}")
+        dtype = np.result_type(*{piece.dtype for piece in pieces})
+        tensors[name] = [np.ascontiguousarray(piece, dtype) for piece in pieces]
+        tensors[name + LENGTHS] = [np.array(list(map(len, pieces)), np.int64)]
     labels = json.dumps([{name: getattr(example.label, name) for name in Label.__slots__} for example in examples])
-    digest = hashlib.sha256(labels.encode())
-    for name in sorted(tensors):
-        digest.update(tensors[name].reshape(-1).view(np.uint8))
-    metadata = {"labels": labels, "notes": json.dumps(notes), "digest": digest.hexdigest()}
-    with files.atomic(path) as scratch:
-        scratch.write_bytes(safetensors.numpy.save(tensors, metadata))
+
+    # The pieces go straight to the file. The library's writer needs them joined, and copies them again.
+    header: dict[str, Any] = {}
+    body, digest, end = [], hashlib.sha256(labels.encode()), 0
+    for name, pieces in sorted(tensors.items(), key=lambda item: (-item[1][0].itemsize, item[0])):
+        start, end = end, end + sum(piece.nbytes for piece in pieces)
+        shape = [sum(map(len, pieces)), *pieces[0].shape[1:]]
+        header[name] = {"dtype": _DTYPE_NAMES[pieces[0].dtype], "shape": shape, "data_offsets": [start, end]}
+        body += [piece.reshape(-1).view(np.uint8) for piece in pieces]
+    for content in body:
+        digest.update(content)
+    header["__metadata__"] = {"labels": labels, "notes": json.dumps(notes), "digest": digest.hexdigest()}
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    with files.atomic(path) as scratch, scratch.open("wb") as file:
+        file.writelines([len(text).to_bytes(8, "little"), text, *body])
 
 
 class Shard:
