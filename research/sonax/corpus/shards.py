@@ -67,6 +67,12 @@ def shard_paths(folder: Path) -> list[Path]:
     return sorted(folder.glob(f"shards/{'[0-9]' * 6}.safetensors"))
 
 
+def remove_leftovers(folder: Path, shards: int) -> None:
+    """Keeps so many shards, and removes those of a longer corpus and what a killed job had begun."""
+    for stale in [*shard_paths(folder)[shards:], *folder.glob(f"shards/{files.PARTIAL}*")]:
+        stale.unlink()
+
+
 def write_shard(path: Path, examples: Sequence[Example], notes: Any = None) -> None:
     """Stores examples in one file, with any JSON `notes` on how they were made."""
     tensors: dict[str, list[np.ndarray]] = {}

@@ -17,7 +17,7 @@ from sonax import files, parts
 from sonax.config import values_at
 from sonax.corpus import cache
 from sonax.corpus.catalogue import open_catalogue, write_catalogue
-from sonax.corpus.shards import Example, Label, Shard, each_shard, shard_path, shard_paths, write_shard
+from sonax.corpus.shards import Example, Label, Shard, each_shard, remove_leftovers, shard_path, write_shard
 from sonax.errors import InputError
 from sonax.text.kinds import load_tokenizers
 from sonax.text.tokenizer import Tokenizer
@@ -54,8 +54,7 @@ def write_index(folder: Path, shards: int, *, left_out: Iterable[Sequence[Any]] 
         digest.update(json.dumps(left_out).encode())
         described["left_out"] = left_out
     index = {"format": FORMAT, "shards": shards, "fingerprint": digest.hexdigest()[:16], **described}
-    for stale in [*shard_paths(folder)[shards:], *folder.glob(f"shards/{files.PARTIAL}*")]:
-        stale.unlink()
+    remove_leftovers(folder, shards)
     write_catalogue(folder, index)
     files.write_json(folder / INDEX, index)
 

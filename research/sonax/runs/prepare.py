@@ -12,9 +12,9 @@ import numpy as np
 from sonax import config as recipes
 from sonax import corpus, files, hosts, outputs, parts, resources, tasks
 from sonax.audio.features import FeatureConfig, extract
-from sonax.corpus import catalogue, checks, report, store
+from sonax.corpus import catalogue, checks, report, sketch, store
 from sonax.corpus.prepare import made_of, shard_count, shard_notes, write_shards
-from sonax.corpus.shards import Shard, shard_paths
+from sonax.corpus.shards import Shard, remove_leftovers, shard_paths
 from sonax.corpus.survey import DataConfig, Survey
 from sonax.errors import InputError
 from sonax.files import PathLike
@@ -111,6 +111,7 @@ def _finish(task: Task, survey: Survey, folder: Path, preprocessor: Preprocessor
         tokenizer.save(folder / name)
     for stale in _REPORTS:
         (folder / stale).unlink(missing_ok=True)
+    remove_leftovers(folder / sketch.FOLDER, shards)
     checked = checks.check(folder, shards) if _is_checked(made["recipe"]) else {}
     left_out = checks.left_out(checked, drop=task.config.data.mismatched == "drop")
     store.write_index(folder, shards, **made, left_out=left_out, revisions=resources.revisions(made["recipe"]))
