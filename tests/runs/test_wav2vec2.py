@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import sonax
+from sonax.checkpoints.tensors import Tensors
 from sonax.runs.load import read_model
 from sonax.tasks.speech_to_text import waveforms
 from sonax.text.letters import LetterTokenizer
@@ -44,6 +45,19 @@ def test_fine_tuning_adds_new_letters_and_keeps_the_convolutions(golden, tiny_co
     assert after.task.tokenizers["text"].symbols == [*before.task.tokenizers["text"].symbols, "Ö", "Ü"]
     same = {name for name, value in before.weights.items() if np.array_equal(value, after.weights[name])}
     assert same == {name for name in before.weights if name.startswith(("encoder.subsample", "encoder.norms"))}
+
+
+@pytest.mark.parametrize("shape", ["base", "large"])
+def test_an_export_for_transformers_has_its_tensors_and_config(golden, tmp_path, shape):
+    source = golden / f"wav2vec2-{shape}"
+    out = sonax.export(source, tmp_path, format="transformers")
+    theirs, ours = (dict(Tensors(folder)) for folder in (source, out))
+    for name in (name for name in theirs if "parametrizations" not in name and "masked" not in name):
+        np.testing.assert_array_equal(ours[name], theirs[name])
+    before, after = read_model(source), read_model(out)
+    np.testing.assert_allclose(*(model.weights["encoder.place.kernel"] for model in (before, after)), rtol=1e-5)
+    assert after.task.recipe == before.task.recipe
+    assert json.loads((out / "vocab.json").read_text()) == json.loads((source / "vocab.json").read_text())
 
 
 def test_letters_take_the_case_of_the_vocabulary_and_drop_its_missing_marks():

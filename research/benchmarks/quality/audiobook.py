@@ -49,9 +49,10 @@ def make(manifest, folder, clips, slips):
     written = [row["text"] for row in truth]
     pool = [word for text in written for word in words(text)]
     for number in rng.choice(len(written), slips, replace=False):
-        said, kind = written[number].split(), truth[number].setdefault("slip", int(rng.integers(3)))
+        said, kind = written[number].split(), int(rng.integers(3))
         at = rng.integers(1, max(2, len(said) - 1))
         written[number] = " ".join(said[:at] + [str(rng.choice(pool))] * (kind < 2) + said[at + (kind != 1) :])
+        truth[number]["slip"] = written[number]
     for number in (0, 1, len(written) // 3):
         written[number], truth[number]["unwritten"] = "", True
     written[2 * len(written) // 3] += f" {UNREAD}"
@@ -72,7 +73,7 @@ def score(folder, out):
     starts, ends = (np.array([row[key] for row in truth]) for key in ("start", "end"))
     with (out / "metadata.csv").open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
-    kept, exact, lengths = np.zeros(len(truth)), 0, []
+    kept, exact, missed, lengths = np.zeros(len(truth)), 0, 0, []
     for row in rows:
         start, end = float(row["source_from"]), float(row["source_to"])
         overlaps = np.maximum(np.minimum(ends, end) - np.maximum(starts, start), 0)
@@ -82,12 +83,13 @@ def score(folder, out):
             exact += 1
         else:
             print(f"{start:.1f}-{end:.1f}: {row['text']}\n    {[truth[number] for number in inside]}")
+        missed += sum(truth[n].get("slip", "\n") in row["text"] for n in inside if words(row["text"]) != said)
         kept += overlaps
         lengths.append(end - start)
     print(f"{kept.sum() / (ends - starts).sum():.1%} of the speech is kept; {exact} of {len(rows)} clips are exact")
     print("Seconds: {:.1f} to {:.1f}, with a median of {:.1f}".format(*np.percentile(lengths, [0, 100, 50])))
-    if slipped := [number for number, row in enumerate(truth) if "slip" in row]:
-        print(f"{sum(kept[slipped] < 0.8 * (ends - starts)[slipped])} of {len(slipped)} slips are left out")
+    if slips := sum("slip" in row for row in truth):
+        print(f"{missed} of {slips} slips are in a clip")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
-"""Imports wav2vec 2.0 with a CTC head, in its base shape and in the large one that has a norm in every layer."""
+"""Imports and exports wav2vec 2.0 with a CTC head: the base shape, and the large one with its norms first."""
 
+import dataclasses
 from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
+from sonax.errors import InputError
 from sonax.layers.config import StackConfig
 from sonax.layers.weights import Weights
 from sonax.models.recogniser import Recogniser, RecogniserConfig, SpeechEncoderConfig
@@ -13,48 +15,76 @@ from sonax.pretrained import names as maps
 from sonax.pretrained.loader import Names, Source, import_weights, require
 
 _POSITIONS = "wav2vec2.encoder.pos_conv_embed.conv"
+_STACK = {  # ours: theirs
+    "layers": "num_hidden_layers",
+    "width": "hidden_size",
+    "heads": "num_attention_heads",
+    "hidden": "intermediate_size",
+    "norm_eps": "layer_norm_eps",
+    "dropout": "hidden_dropout",
+}
+_WAVEFORM = {
+    "channels": "conv_dim",
+    "kernels": "conv_kernel",
+    "strides": "conv_stride",
+    "bias": "conv_bias",
+    "position_kernel": "num_conv_pos_embeddings",
+    "position_groups": "num_conv_pos_embedding_groups",
+}
+_FIXED = {"hidden_act": "gelu", "feat_extract_activation": "gelu", "add_adapter": False, "adapter_attn_dim": None}
 
 
 def translate(raw: Mapping[str, Any], standardise: bool) -> RecogniserConfig:
-    require(raw, hidden_act="gelu", feat_extract_activation="gelu", add_adapter=False, adapter_attn_dim=None)
+    require(raw, **_FIXED)
+    raw = {"hidden_dropout": 0.1} | {key: tuple(v) if isinstance(v, list) else v for key, v in raw.items()}
     stack = StackConfig(
-        layers=raw["num_hidden_layers"],
-        width=raw["hidden_size"],
-        heads=raw["num_attention_heads"],
-        hidden=raw["intermediate_size"],
+        **{ours: raw[theirs] for ours, theirs in _STACK.items()},
         norm="layer",
         norm_bias=True,
-        norm_eps=raw["layer_norm_eps"],
         post_norm=not raw["do_stable_layer_norm"],
         centre_keys=True,  # the base model's last scores reach 20,000, where float32 has steps of 0.002
         bias=True,
         activation="gelu",
         gated=False,
-        dropout=raw.get("hidden_dropout", 0.0),
     )
     waveform = WaveformConfig(
-        channels=tuple(raw["conv_dim"]),
-        kernels=tuple(raw["conv_kernel"]),
-        strides=tuple(raw["conv_stride"]),
-        bias=raw["conv_bias"],
+        **{ours: raw[theirs] for ours, theirs in _WAVEFORM.items()},
         norm="time" if raw["feat_extract_norm"] == "group" else "channels",
         standardise=standardise,
-        position_kernel=raw["num_conv_pos_embeddings"],
-        position_groups=raw["num_conv_pos_embedding_groups"],
     )
     return RecogniserConfig(encoder=SpeechEncoderConfig(stack=stack, waveform=waveform), ctc=True)
 
 
+def published_config(config: RecogniserConfig) -> dict[str, Any]:
+    """The inverse of `translate`. A model that has been changed beyond what transformers can say is refused."""
+    stack, waveform = config.encoder.stack, config.encoder.waveform
+    assert waveform is not None
+    raw = {theirs: getattr(stack, ours) for ours, theirs in _STACK.items()}
+    raw |= {theirs: getattr(waveform, ours) for ours, theirs in _WAVEFORM.items()}
+    raw |= {
+        "do_stable_layer_norm": not stack.post_norm,
+        "feat_extract_norm": "group" if waveform.norm == "time" else "layer",
+    }
+    again = translate(raw, waveform.standardise).encoder.stack
+    if config.decoder or dataclasses.replace(again, remat=stack.remat, kernel=stack.kernel) != stack:
+        raise InputError("this model is no longer a wav2vec 2.0, so transformers cannot run it")
+    kind = {"model_type": "wav2vec2", "architectures": ["Wav2Vec2ForCTC"]}
+    return kind | raw | _FIXED | {"mask_time_prob": 0.0}  # it has no vector to mask with
+
+
 def load(skeleton: Recogniser, tensors: Mapping[str, np.ndarray]) -> Weights:
-    return import_weights(skeleton, _names(skeleton, tensors), tensors, unused=r"masked_spec_embed$")
+    return import_weights(skeleton, name_map(skeleton, tensors), tensors, unused=r"masked_spec_embed$")
 
 
-def _names(skeleton: Recogniser, present: Collection[str]) -> Names:
+def name_map(skeleton: Recogniser, present: Collection[str] = (f"{_POSITIONS}.weight_g",)) -> Names:
+    """The position convolution has been stored under several names, and `present` tells which."""
     stack, encoder = skeleton.encoder.stack.config, "wav2vec2.encoder"
     names = maps.linear("ctc", "lm_head") | maps.conv("encoder.place", _POSITIONS)
     for gain, direction in (("weight_g", "weight_v"), [f"parametrizations.weight.original{n}" for n in (0, 1)]):
         if f"{_POSITIONS}.{gain}" in present:
-            names["encoder.place.kernel"] = Source((f"{_POSITIONS}.{gain}", f"{_POSITIONS}.{direction}"), _fold)
+            names["encoder.place.kernel"] = Source(
+                (f"{_POSITIONS}.{gain}", f"{_POSITIONS}.{direction}"), _fold, _unfold
+            )
     names |= maps.norm("encoder.norm", "wav2vec2.feature_projection.layer_norm")
     names |= maps.linear("encoder.project", "wav2vec2.feature_projection.projection")
     for number in range(len(skeleton.encoder.subsample)):
@@ -81,5 +111,12 @@ def _names(skeleton: Recogniser, present: Collection[str]) -> Names:
 
 def _fold(gain_11W: np.ndarray, direction_OIW: np.ndarray) -> np.ndarray:
     """Weight normalisation here has a gain for each tap."""
-    lengths_11W = np.sqrt(np.square(direction_OIW, dtype=np.float64).sum((0, 1), keepdims=True))
-    return (direction_OIW * (gain_11W / lengths_11W)).astype(np.float32).T
+    return (direction_OIW * (gain_11W / _lengths(direction_OIW))).astype(np.float32).T
+
+
+def _unfold(kernel_WIO: np.ndarray) -> list[np.ndarray]:
+    return [_lengths(kernel_WIO.T).astype(kernel_WIO.dtype), kernel_WIO.T]
+
+
+def _lengths(weight_OIW: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.square(weight_OIW.astype(np.float64)).sum((0, 1), keepdims=True))

@@ -31,6 +31,7 @@ _CONFIG, _WRITTEN = "config.json", "sonax_files"  # the key under which an expor
 # A task's `model_type`, or else its name: the function that writes such a model into a folder, as transformers has it
 EXPORTERS = {
     "csm": "sonax.tasks.csm.imports:to_transformers",
+    "wav2vec2": "sonax.tasks.speech_to_text.exports:wav2vec2",
     "whisper": "sonax.tasks.speech_to_text.exports:whisper",
 }
 

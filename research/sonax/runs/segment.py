@@ -21,7 +21,7 @@ from sonax.text.cues import read_cues
 Paths = PathLike | Sequence[PathLike]
 
 ALIGNER, TRANSCRIBER = "facebook/wav2vec2-base-960h", "openai/whisper-base"
-MAX_TEXT_BYTES = 50_000_000
+MAX_TEXT_BYTES = 20_000_000
 
 _WORK = ".segment"  # what the models heard
 _RECORD = f"{_WORK}/corpus.json"  # which request the corpus answers, and which files are its own
@@ -48,10 +48,12 @@ def segment(
     """
     if not 0 <= min_seconds < max_seconds <= 3600:
         raise InputError(f"need 0 <= min_seconds < max_seconds <= 3600, got {min_seconds:g} and {max_seconds:g}")
-    paths, text_paths = list(dict.fromkeys(listen.recordings(_several(recordings)))), _several(text)
+    folder, text_paths = files.path(out), _several(text)
+    found = listen.recordings(_several(recordings))  # of which a folder may hold `out`, and so the clips
+    paths = [path for path in dict.fromkeys(found) if not path.resolve().is_relative_to(folder.resolve() / "clips")]
     if not paths or len(text_paths) not in (0, 1, len(paths)):
         raise InputError(f"got {len(paths)} recordings and {len(text_paths)} texts; give one text for all, or one each")
-    texts, digests, folder = list(map(_read_text, text_paths)), {path: _digest(path) for path in paths}, files.path(out)
+    texts, digests = list(map(_read_text, text_paths)), {path: _digest(path) for path in paths}
     options = [speaker, language, float(min_seconds), float(max_seconds), str(aligner), str(model)]
     request = [list(digests.values()), list(map(_digest, text_paths)), options]
     with outputs.claim(folder):
@@ -70,14 +72,11 @@ def segment(
             labels = {"speaker": speaker, "language": language}
             for number, own in enumerate(texts):
                 readers = digests if len(texts) == 1 else {paths[number]: digests[paths[number]]}
-                segmenter.cut(readers, own, labels | {"labels": f"from {text_paths[number].name}"})
+                segmenter.add_with_text(readers, own, labels | {"labels": f"from {text_paths[number].name}"})
             if not texts:
-                writer = listen.load_recogniser(model, trust=trust)
+                writer, labels["labels"] = listen.load_recogniser(model, trust=trust), f"model-labelled by {model}"
                 for path, digest in digests.items():
-                    cues, heard = segmenter.transcribe(path, digest, writer, language)
-                    segmenter.cut(
-                        {path: digest}, cues, labels | {"language": heard, "labels": f"model-labelled by {model}"}
-                    )
+                    segmenter.add_transcribed(path, digest, writer, labels)
             _write_tables(segmenter, scratch, request)
     log.info(f"Wrote {len(segmenter.clips)} clips. {folder / sheets.LEFT_OUT} lists what was left out, and why.")
     return folder
@@ -85,10 +84,8 @@ def segment(
 
 def _write_tables(segmenter: Segmenter, folder: Path, request: object) -> None:
     if not segmenter.clips:
-        heard = next((f" (it begins {line['heard'][:80]!r})" for line in segmenter.left_out if line.get("heard")), "")
-        raise InputError(
-            f"no clip could be cut: is the text that of the speech{heard}, and does --aligner know its language?"
-        )
+        heard = next((f"; the speech begins {x['heard'][:80]!r}" for x in segmenter.left_out if x.get("heard")), "")
+        raise InputError(f"no clip could be cut, since no speech of the right length fits the text{heard}")
     sheets.write(folder / sheets.CLIPS, segmenter.clips)
     sheets.write(folder / sheets.LEFT_OUT, segmenter.left_out)
     names = [_RECORD, sheets.CLIPS, sheets.LEFT_OUT, *(line["file_name"] for line in segmenter.clips)]

@@ -1,24 +1,27 @@
 """Chooses the clips: runs of trusted words that begin and end in a pause."""
 
+import bisect
 import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from sonax.decoding.forced import OUTSIDE
 from sonax.segmenting.script import Break, Script
 from sonax.segmenting.words import Said
 
 # In seconds. An aligner marks each letter at one instant, so a word sounds for a while on either side of its letters.
 _TAIL, _LEAD = (0.2, 0.44), (0.14, 0.34)  # a clip ends, and begins, at the quietest moment this far from its letters
-_SURE_PAUSE, _LEAST_PAUSE = 0.3, 0.14  # between letters; the shorter must also be quiet
+_SURE_PAUSE, _LEAST_PAUSE = 0.3, 0.14  # between letters; the shorter must be quiet, as must any without a mark
 _SMOOTHING, _AROUND = 0.1, 1.0
 _QUIET_DECIBELS = 18  # below the loudest moment around
 
 # A clip's costs.
 _CUTS = {Break.NONE: 4.0, Break.CLAUSE: 2.0, Break.SENTENCE: -0.05}  # for each of its two ends
+_TROUBLE_SECONDS, _NEAR_TROUBLE = 4.0, 6  # times as much inside a sentence, so near to a word that is left out
 _USUAL_SECONDS, _LONG_PAUSE = (3.5, 12.0), 0.8
-_A_SECOND_SHORT, _A_SECOND_LONG, _A_SECOND_OF_PAUSE, _A_SECOND_LOST = 1.5, 0.2, 1.5, 8.0
+_A_SECOND_SHORT, _A_SECOND_LONG, _A_SECOND_OF_PAUSE, _A_SECOND_LOST = 1.5, 0.8, 1.5, 8.0
 
 
 class Cut(NamedTuple):
@@ -35,13 +38,14 @@ class _Pause(NamedTuple):
     end: float  # of a clip that comes before it
     start: float  # of one that comes after it
     seconds: float
+    costs: tuple[float, float]  # of ending a clip here, and of beginning one
 
 
 def cuts(
     items: Sequence[Said], script: Script, decibels_T: np.ndarray, step_seconds: float, seconds: tuple[float, float]
 ) -> list[Cut]:
     """The cheapest choice of clips whose lengths lie within `seconds`. Speech that none holds has its cost too."""
-    pauses = _pauses(items, decibels_T, step_seconds)
+    pauses = _pauses(items, script, decibels_T, step_seconds)
     flaws = np.cumsum([0, *(bool(item.flaw) for item in items)]).tolist()
     jumps = np.cumsum([0, *(not item.follows for item in items)]).tolist()
     totals, choices = [0.0], [(0, False)]
@@ -53,7 +57,7 @@ def cuts(
             if length > seconds[1] or flaws[pause.item] > flaws[item] or jumps[pause.item] > jumps[item + 1]:
                 break
             if length >= seconds[0]:
-                cost = sum(_CUTS[script.breaks_W[w]] for w in (items[item].word - 1, items[pause.item - 1].word))
+                cost = pauses[first].costs[1] + pause.costs[0]
                 cost += _A_SECOND_SHORT * max(_USUAL_SECONDS[0] - length, 0) + _A_SECOND_OF_PAUSE * silence
                 options.append(
                     (totals[first] + cost + _A_SECOND_LONG * max(length - _USUAL_SECONDS[1], 0), first, True)
@@ -72,7 +76,7 @@ def cuts(
     return chosen[::-1]
 
 
-def _pauses(items: Sequence[Said], decibels_T: np.ndarray, step_seconds: float) -> list[_Pause]:
+def _pauses(items: Sequence[Said], script: Script, decibels_T: np.ndarray, step_seconds: float) -> list[_Pause]:
     """The places where a clip may begin or end. The two ends of the recording are among them."""
     if not items:
         return []
@@ -84,18 +88,26 @@ def _pauses(items: Sequence[Said], decibels_T: np.ndarray, step_seconds: float) 
         first, last = round(start / step_seconds), round(stop / step_seconds)
         return 0 if first <= 0 else total if last >= total else first + int(power_T[first : last + 1].argmin())
 
-    pauses = []
+    pauses, troubles = [], [item.start * step_seconds for item in items[1:] if item.flaw or not item.follows]
     for number, (before, after) in enumerate(itertools.pairwise([None, *items, None])):
         start, stop = before.stop * step_seconds if before else -np.inf, after.start * step_seconds if after else np.inf
+        breaks = [
+            script.breaks_W[before.word] if before and before.word != OUTSIDE else Break.NONE,
+            script.breaks_W[after.word - 1] if after and after.word != OUTSIDE else Break.NONE,
+        ]
         if (gap := stop - start) > _TAIL[1] + _LEAD[1]:
             ending = quietest(start + _TAIL[0], start + _TAIL[1]) if before else 0
             beginning = quietest(stop - _LEAD[1], stop - _LEAD[0]) if after else total
         elif gap >= _LEAST_PAUSE - 1e-6:
             ending = beginning = min(quietest(start + gap / 3, stop - gap / 4), total - 1)
             loudest = power_T[max(ending - around, 0) : ending + around].max()
-            if gap < _SURE_PAUSE and power_T[ending] > loudest * 10 ** (-_QUIET_DECIBELS / 10):
+            if (gap < _SURE_PAUSE or not any(breaks)) and power_T[ending] > loudest * 10 ** (-_QUIET_DECIBELS / 10):
                 continue
         else:
             continue
-        pauses.append(_Pause(number, ending * step_seconds, beginning * step_seconds, gap))
+        end = ending * step_seconds
+        near = bisect.bisect(troubles, end - _TROUBLE_SECONDS) < bisect.bisect(troubles, end + _TROUBLE_SECONDS)
+        inside = (_NEAR_TROUBLE if near else 1) * (1.5 - min(gap, 1))  # a longer pause is a better place
+        closing, opening = (_CUTS[kind] * (1 if kind == Break.SENTENCE else inside) for kind in breaks)
+        pauses.append(_Pause(number, end, beginning * step_seconds, gap, (closing, opening)))
     return pauses

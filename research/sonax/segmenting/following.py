@@ -22,7 +22,7 @@ _GRAM, _COMMON, _DRIFT, _PASSAGES, _LEAST_VOTES = 6, 64, 32, 8, 3
 
 # Costs, in nats.
 _WORST = 10.0  # of one step, however sure the aligner is of another letter
-_OUTSIDE_LETTER = 3.0
+_OUTSIDE_LETTER, _OUTSIDE_TRANSCRIPT = 3.0, 6.0
 _WILDCARD_LETTER = 0.5
 _JUMPS = np.array([16.0, 12.0, 7.0], np.float32)  # to leave the script or come back to it, by the `Break` there
 
@@ -38,7 +38,10 @@ class Path(NamedTuple):
 
 
 class Follower:
-    def __init__(self, script: Script, tokenizer: LetterTokenizer, blank: int):
+    """A script that was `transcribed` from this very speech is left less readily, even if it fits badly."""
+
+    def __init__(self, script: Script, tokenizer: LetterTokenizer, blank: int, *, transcribed: bool = False):
+        self._outside = _OUTSIDE_TRANSCRIPT if transcribed else _OUTSIDE_LETTER
         self._script, self._blank = script, blank
         self._silent_V = np.array([not tokenizer.is_letter(symbol) for symbol in tokenizer.symbols])
         grams_L = _grams(script.ids_L)
@@ -55,7 +58,7 @@ class Follower:
             guess = collapse(np.where(spoken_T, guesses_T, self._blank), self._blank)
             places_L, letters = self._passages(np.array(guess, np.int32), place, done * step_seconds)
             start = OUTSIDE if state == OUTSIDE else 2 * int(np.searchsorted(places_L, state // 2)) + state % 2
-            arrays = (padded([x], _STEPS, np.float32)[0] for x in (scores_TV, -_OUTSIDE_LETTER * spoken_T))
+            arrays = (padded([x], _STEPS, np.float32)[0] for x in (scores_TV, -self._outside * spoken_T))
             states_T = np.asarray(best_states(*arrays, letters, start, self._blank))[:settled]
 
             inside_T, on_letter_T = states_T != OUTSIDE, states_T % 2 == 0

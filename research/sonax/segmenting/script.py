@@ -54,7 +54,7 @@ class Script:
         self.words: list[str] = []
         spellings, breaks = [], []
         whole = text if isinstance(text, str) else " ".join(cue.text for cue in cues)
-        for sentence, pause in split_sentences(whole, _LONGEST_SENTENCE):
+        for sentence, pause in split_sentences(whole, _LONGEST_SENTENCE, language):
             for word, ids in self._read(sentence + " " * (sentence[-1] not in "。！？」』")):
                 self.words.append(word)
                 spellings.append(ids)
@@ -71,6 +71,10 @@ class Script:
 
     def text(self, first: int, stop: int) -> str:
         return "".join(self.words[first:stop]).strip()
+
+    def is_several(self, word: int) -> bool:
+        """Whether it may be said as several words, as a number is."""
+        return bool(regex.search(r"\p{N}|\w\W+\w", self.words[word]))
 
     def _read(self, sentence: str) -> Iterator[tuple[str, tuple[int, ...]]]:
         """Pairs the written words with those of the sentence as it is said aloud."""

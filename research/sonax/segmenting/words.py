@@ -11,9 +11,10 @@ from sonax.segmenting.script import Script
 
 UNWRITTEN, RETAKE, MISREAD = "not in the text", "retake", "differs from the text"
 
-_LEAST_LETTERS = 10  # fewer, amid speech that is not in the script, match it by chance
-_RETAKE_SECONDS = 120
-_DOUBT = 24.0  # nats for one word
+_LEAST_LETTERS, _NEIGHBOURS, _RETAKE_SECONDS = 10, 40, 120
+_LONGEST_GAP = 0.6  # seconds between two letters of a word; a longer one hides other speech
+_WORD_COST, _LETTER_COST = 9.0, 1.5  # nats: what a word that is read as written may cost, in clear speech
+_UNCLEAREST, _FORGIVEN = 3.0, 4.0
 
 
 @dataclasses.dataclass
@@ -35,30 +36,41 @@ def said(path: Path, script: Script, step_seconds: float) -> list[Said]:
         word, steps = int(words_T[start]), start + np.flatnonzero(path.sounding_T[start:stop])
         if word != OUTSIDE:
             whole = path.letters_T[stop - 1] + 1 == script.starts_W[word + 1]  # or the recording ends within it
+            whole &= np.diff(steps).max(initial=0) * step_seconds < _LONGEST_GAP or script.is_several(word)
             first, last = steps[[0, -1]].tolist() if len(steps) else (start, start)
             items.append(Said(word, first, last + 1, "" if whole else MISREAD, before == word - 1 != OUTSIDE))
         elif len(steps):
             items.append(Said(OUTSIDE, int(steps[0]), int(steps[-1]) + 1, UNWRITTEN))
         before = word
-    _mark_misread(items, path.costs_T)
-    _mark_chance_matches(items, script)
-    _mark_retakes(items, round(_RETAKE_SECONDS / step_seconds))
+    if items:
+        letters_N = np.array(
+            [0 if item.word == OUTSIDE else np.ptp(script.starts_W[item.word :][:2]) for item in items]
+        )
+        middles = [0, *((a.stop + b.start) // 2 for a, b in itertools.pairwise(items))]
+        costs_N = np.add.reduceat(path.costs_T, middles)  # one between two words goes to the nearer
+        unclear_N = _around(np.minimum(costs_N, _UNCLEAREST * letters_N)) / (_around(letters_N) + 1)
+        _mark_misread(items, costs_N, letters_N, unclear_N)
+        _mark_chance_matches(items, letters_N, unclear_N)
+        _mark_retakes(items, round(_RETAKE_SECONDS / step_seconds))
     return items
 
 
-def _mark_misread(items: list[Said], costs_T: np.ndarray) -> None:
-    """A cost between two words goes to the nearer."""
-    middles = [0, *((a.stop + b.start) // 2 for a, b in itertools.pairwise(items))]
-    for item, cost in zip(items, np.add.reduceat(costs_T, middles), strict=False):
-        if cost > _DOUBT and not item.flaw:
-            item.flaw = MISREAD
+def _around(values_N: np.ndarray) -> np.ndarray:
+    return np.convolve(np.pad(values_N, _NEIGHBOURS), np.ones(2 * _NEIGHBOURS + 1), "valid")
 
 
-def _mark_chance_matches(items: list[Said], script: Script) -> None:
+def _mark_misread(items: list[Said], costs_N: np.ndarray, letters_N: np.ndarray, unclear_N: np.ndarray) -> None:
+    """`unclear_N` is what a letter costs around each word. Where that is much, as in noise, more is forgiven."""
+    allowed_N = _WORD_COST + _LETTER_COST * letters_N + _FORGIVEN * unclear_N * (letters_N + 4)
+    for number in np.flatnonzero(costs_N > allowed_N):
+        items[number].flaw = items[number].flaw or MISREAD
+
+
+def _mark_chance_matches(items: list[Said], letters_N: np.ndarray, unclear_N: np.ndarray) -> None:
+    """A few words amid other speech fit some part of a long script by chance, and more do where speech is unclear."""
     starts = [number for number, item in enumerate(items) if not item.follows]
-    for first, stop in itertools.pairwise([*starts, len(items)]):
-        letters = script.starts_W[items[stop - 1].word + 1] - script.starts_W[items[first].word]
-        if items[first].word != OUTSIDE and letters < _LEAST_LETTERS and len(starts) > 1:
+    for first, stop in itertools.pairwise([*starts, len(items)]) if len(starts) > 1 else ():
+        if letters_N[first:stop].sum() < _LEAST_LETTERS * (1 + 2 * unclear_N[first]):
             items[first:stop] = [Said(OUTSIDE, item.start, item.stop, UNWRITTEN) for item in items[first:stop]]
 
 

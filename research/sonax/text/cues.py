@@ -28,9 +28,10 @@ def read_cues(lines: Sequence[str]) -> list[Segment]:
     until, scrolls = -1.0, False
     for place, following in zip(places, [*places[1:], len(lines)], strict=False):
         start, end = (_seconds(*_TIMES.findall(lines[place])[0][at : at + 4]) for at in (0, 4))
-        body = "\n".join(lines[place + 1 : following]).lstrip("\n").split("\n\n")[0]
-        if following < len(lines) and "" not in lines[place + 2 : following]:  # no empty line before the next number
-            body = re.sub(r"(^|\n)\s*[0-9]+\s*\Z", "", body)
+        block = list(lines[place + 1 : following])
+        if following < len(lines) and block and (block[-1].strip().isdigit() or block[-2:-1] == [""]):
+            block.pop()  # the next cue's number or name
+        body = re.sub(r"\A\nNOTE\b.*", "", "\n".join(block), flags=re.DOTALL).lstrip("\n").split("\n\n")[0]
         plain = _SOUNDS.sub("", html.unescape(_MARKUP.sub("", body)))
         now = [said for line in plain.splitlines() if (said := _TURN.sub("", line).strip())]
         again = bool(now) and now[:1] == shown[-1:] and abs(start - until) < 0.1

@@ -9,11 +9,13 @@ from sonax import files
 from sonax.audio.features import FeatureConfig
 from sonax.checkpoints.tensors import save_tensors
 from sonax.errors import InputError
+from sonax.pretrained import wav2vec2 as wav2vec2_importer
 from sonax.pretrained import whisper as importer
 from sonax.pretrained.loader import export_weights
 from sonax.tasks.base import StoredModel
 from sonax.tasks.speech_to_text.prompts import Prompts
 from sonax.text.backend import FILE
+from sonax.text.letters import LetterTokenizer
 
 
 def whisper(model: StoredModel, folder: Path) -> None:
@@ -58,4 +60,26 @@ def whisper(model: StoredModel, folder: Path) -> None:
     writing = dict.fromkeys(("bos_token", "eos_token", "pad_token", "unk_token"), added[metadata["end_id"]]["content"])
     writing |= {"tokenizer_class": "WhisperTokenizer", "clean_up_tokenization_spaces": False}
     writing |= {"added_tokens_decoder": added, "additional_special_tokens": special}
+    files.write_json(folder / "tokenizer_config.json", processor | writing)
+
+
+def wav2vec2(model: StoredModel, folder: Path) -> None:
+    config, tokenizer, blank = model.task.config, model.task.tokenizers["text"], model.task.metadata["end_id"]
+    if config.normalise != "none" or not isinstance(tokenizer, LetterTokenizer):
+        raise InputError("transformers' wav2vec 2.0 needs normalise=none and text.kind=letters")
+    shapes = wav2vec2_importer.published_config(config.model)
+    tensors = export_weights(wav2vec2_importer.name_map(model.task.skeleton), model.weights)
+    save_tensors(folder / "model.safetensors", tensors, "pt")
+    symbols = [{" ": "|", "|": "<bar>"}.get(symbol, symbol) for symbol in tokenizer.symbols]
+    symbols += ["<pad>"] * (blank == len(symbols))
+    files.write_json(folder / "config.json", shapes | {"vocab_size": len(symbols), "pad_token_id": blank})
+    files.write_json(folder / "vocab.json", {symbol: index for index, symbol in enumerate(symbols)})
+
+    processor, waveform = {"processor_class": "Wav2Vec2Processor"}, config.model.encoder.waveform
+    hearing = {"feature_extractor_type": "Wav2Vec2FeatureExtractor", "sampling_rate": config.features.rate}
+    hearing |= {"do_normalize": waveform.standardise, "return_attention_mask": waveform.norm == "channels"}
+    files.write_json(folder / "preprocessor_config.json", processor | hearing)
+    special = {"bos_token": ("<s>",), "eos_token": ("</s>",), "unk_token": ("<unk>", "[UNK]")}
+    writing = {key: next((name for name in names if name in symbols), None) for key, names in special.items()}
+    writing |= {"tokenizer_class": "Wav2Vec2CTCTokenizer", "pad_token": symbols[blank], "word_delimiter_token": "|"}
     files.write_json(folder / "tokenizer_config.json", processor | writing)

@@ -66,7 +66,7 @@ def speech2text(name: str) -> StoredModel:
 
 
 def wav2vec2(name: str) -> StoredModel:
-    folder = locate(name, "vocab.json")
+    folder = locate(name, "vocab.json")  # a model that was only pretrained has none
     raw, ids, settings = read_json(folder), read_json(folder, "vocab.json"), {}
     for file in ("added_tokens", "tokenizer_config", "processor_config", "preprocessor_config"):
         settings[file] = read_json(folder, f"{file}.json") if (folder / f"{file}.json").exists() else {}

@@ -41,6 +41,8 @@ class SpeechToText(Task[SpeechToTextRecipe]):
     @property
     def model_type(self) -> str | None:
         """transformers' name for the model, if it can be exported to that library."""
+        if self.config.model and self.config.model.encoder.waveform:
+            return "wav2vec2"
         return "whisper" if "controls" in self.metadata else None
 
     def build(self, rngs: nnx.Rngs) -> Recogniser:
