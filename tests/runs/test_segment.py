@@ -91,17 +91,18 @@ def test_what_differs_from_the_book_is_left_out_and_listed(cut, tmp_path):
 
 
 def test_chapters_find_their_place_in_any_order_and_no_cell_is_a_formula(cut, tmp_path):
-    book = [f"{sign}{sentence}" for sign, sentence in zip("=-+@" * 12, SENTENCES, strict=True)]
+    book = [f"- {sentence}" for sentence in SENTENCES]
     for name, part in (("1", book[40:44]), ("2", book[:4])):
         (tmp_path / name).mkdir()
         record(f"{name}/=a.wav", part)
     (tmp_path / "book.txt").write_text("\n\n".join(book))
-    assert texts(cut(tmp_path, text="book.txt")) == " ".join(book[40:44] + book[:4])
+    assert texts(cut(tmp_path, text="book.txt", speaker="=A1")) == " ".join(book[40:44] + book[:4])
     for name in ("metadata.csv", "left_out.csv"):
         assert not any(
             cell[:1] in tuple("=-+@") for line in table(tmp_path / "corpus" / name) for cell in line.values()
         )
-    cut(tmp_path, text="book.txt")  # its own clips are no recordings
+    assert {row.speaker for row in corpus.read("corpus")} == {"=A1"}
+    cut(tmp_path, text="book.txt", speaker="=A1")  # its own clips are no recordings
 
 
 def test_the_times_of_cues_may_be_far_out(cut, tmp_path):

@@ -117,6 +117,8 @@ def extract(config: FeatureConfig, clips: Sequence[np.ndarray], dtype: type = np
     """
     if not (clips := [_samples(config, clip) for clip in clips]):
         return []
+    if config.kind == "waveform":
+        return [clip[:, None].astype(dtype, copy=False) for clip in clips]
     signals = list(map(config.signal, clips))
     firsts = np.cumsum([0, *(-(-len(signal) // config.stride) for signal in signals)]).tolist()
     spans = [slice(first, first + config.frames(len(clip))) for first, clip in zip(firsts, clips, strict=False)]

@@ -67,6 +67,8 @@ class StoredAudio:
         return self._config.signal(samples)
 
     def decode(self, signal_BS: Any, mask_BT1: Any, xp: Any) -> Any:
+        if self._config.kind == "waveform":
+            return signal_BS[..., None]
         frame, rfft = (_frame, _rfft) if xp is np else (tensorflow().signal.frame, tensorflow().signal.rfft)
         logs_BTF = log_power(self._config, signal_BS, xp, frame, rfft)
         return rescale(self._config, xp.where(mask_BT1 > 0, logs_BTF, np.float32(_BELOW_ANY_LOG)), xp)
