@@ -3,6 +3,9 @@ INSTALLED := .venv/.installed
 LOCK := constraints.txt
 PYTEST := -m pytest -q -n 2 --dist loadfile
 
+# Modules are compiled when they are first imported, which is quicker than compiling all that is installed.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-newest lint lock
 
 demo: $(INSTALLED)
@@ -14,7 +17,7 @@ test: $(INSTALLED)
 # The tests, with the newest release of everything that requirements.txt allows. PYTHON=python3.12 chooses the Python.
 test-newest:
 	$(call venv,.venv-newest,--clear)
-	.venv-newest/bin/python -m pip install -q -e '.[dev,cjk]'
+	$(call install,.venv-newest)
 	.venv-newest/bin/python $(PYTEST)
 
 lint: $(INSTALLED)
@@ -32,8 +35,14 @@ lock:
 
 $(INSTALLED): pyproject.toml requirements.txt $(LOCK)
 	$(call venv,.venv)
-	.venv/bin/python -m pip install -q -c $(LOCK) -e '.[dev,cjk]'
+	$(call install,.venv,-c $(LOCK))
 	touch $@
+
+# Only the weights of silero-vad are used, so it comes without the PyTorch that it asks for.
+define install
+	$(1)/bin/python -m pip install -q --no-compile $(2) -e '.[dev,cjk]'
+	$(1)/bin/python -m pip install -q --no-deps silero-vad==6.3
+endef
 
 define venv
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "sonax needs Python 3.11 or later: try make PYTHON=python3.12")'

@@ -23,6 +23,10 @@ if has_accelerator():  # which rounds products by default, and whose memory the 
     os.environ.update(JAX_DEFAULT_MATMUL_PRECISION="highest", XLA_PYTHON_CLIENT_PREALLOCATE="false")
 else:
     os.environ["JAX_PLATFORMS"] = "cpu"
+    if importlib.metadata.version("jaxlib").startswith("0.10."):  # whose older code generator takes half the time
+        os.environ.setdefault(
+            "XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
+        )
 
 import jax  # noqa: E402
 import pytest  # noqa: E402
