@@ -38,14 +38,14 @@ def test_a_beam_of_one_is_greedy_and_a_wide_one_is_exhaustive():
     better = 0
     for table in map(toy, range(12)):
         scores = {}
-        for tokens in itertools.product(range(3), repeat=STEPS + 1):
+        for tokens in itertools.product(range(3), repeat=STEPS):
             tokens = tokens[: tokens.index(END) + 1] if END in tokens else tokens
             histories = itertools.accumulate(tokens, lambda history, token: 4 * history + token + 1, initial=0)
             scores[tokens] = sum(table[history, token] for history, token in zip(histories, tokens, strict=False))
         best = max(scores, key=scores.get)
-        assert found(table, wide, 81) == (list(best[:-1]), scores[best])
+        assert found(table, wide, 81) == (text := [token for token in best if token != END], scores[best])
         assert found(table, narrow, 1)[0] == found(table, greedy, 1)[0]
-        better += found(table, greedy, 1)[0] != list(best[:-1])
+        better += found(table, greedy, 1)[0] != text
     assert better
 
 

@@ -83,3 +83,13 @@ def test_a_codec_is_scored_against_the_recordings(golden, tiny_corpus, tmp_path)
     )
     summary = sonax.evaluate("kyutai/mimi", tiny_corpus, tmp_path, ids="^12$")
     assert summary["systems"]["codec"]["mel_distance"]["value"] < 6
+
+
+def test_words_come_from_the_ctc_path_and_move_with_the_audio(learned, rows):
+    clip = read_audio(rows[0]["audio_filepath"]).resample(8000)
+    late = sonax.Audio(np.pad(clip.samples, (16_000, 0)), 8000)
+    first, second = learned.transcribe([clip, late], language="en", ctc_weight=0, words=True)
+    assert [word.text for word in first.words] == basic(rows[0]["text"]).split()
+    for word, moved in zip(first.words, second.words, strict=True):
+        assert 0 <= word.start < word.end <= clip.seconds + 0.001 and 0 < word.confidence <= 1
+        assert (moved.start - 2, moved.end - 2) == pytest.approx((word.start, word.end), abs=0.02)

@@ -79,14 +79,14 @@ def beam(end_id: int, width: int, length_penalty: float = 0.0, uncounted: int = 
 
     def select(scores_BV: jax.Array, state: DecodeState) -> DecodeState:
         (rows, size), over_B, at_limit_B = scores_BV.shape, state.ended_B, state.steps_B >= state.lengths_B
+        scores_BV = jnp.where(at_limit_B[:, None], jnp.where(jnp.arange(size) == end_id, 0, NEVER), scores_BV)
         twin_B = (state.steps_B == 0) & (jnp.arange(rows) % width > 0)
         totals_BV = jnp.where(twin_B, NEVER, state.scores_B)[:, None] + scores_BV
         # Each row ends in only one way, so `width` of twice as many candidates go on.
         best_NC, places_NC = jax.lax.top_k(totals_BV.reshape(-1, width * size), 2 * width)
         parents_NC, tokens_NC = places_NC // size + jnp.arange(0, rows, width)[:, None], places_NC % size
         going_NC = tokens_NC != end_id
-        ending_NC = (~going_NC & (going_NC.cumsum(1) < width)) | at_limit_B[::width, None]
-        ending_NC &= (best_NC > NEVER / 2) & ~over_B[::width, None]
+        ending_NC = ~going_NC & (going_NC.cumsum(1) < width) & (best_NC > NEVER / 2) & ~over_B[::width, None]
 
         def each_row(values_NC: jax.Array, places_NW: jax.Array) -> jax.Array:
             return jnp.take_along_axis(values_NC, places_NW, axis=1).ravel()

@@ -35,10 +35,12 @@ def noting_silence(select: Select, controls: Controls) -> Select:
     """Notes the first step's probability that there is no speech."""
 
     def run(scores_BV: jax.Array, state: DecodeState) -> DecodeState:
-        silence_B = jnp.exp(scores_BV[:, controls.no_timestamps - 1])
-        return select(
-            scores_BV, state._replace(no_speech_B=jnp.where(state.steps_B == 0, silence_B, state.no_speech_B))
-        )
+        def noted() -> jax.Array:
+            silence_B = jax.nn.softmax(scores_BV)[:, controls.no_timestamps - 1]
+            return jnp.where(state.steps_B == 0, silence_B, state.no_speech_B)
+
+        no_speech_B = jax.lax.cond((state.steps_B == 0).any(), noted, lambda: state.no_speech_B)
+        return select(scores_BV, state._replace(no_speech_B=no_speech_B))
 
     return run
 

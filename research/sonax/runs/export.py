@@ -88,7 +88,7 @@ def _earlier_files(folder: Path, trust: Collection[str]) -> list[str]:
 
 def _write_for_transformers(model: StoredModel, folder: Path, dtype: str) -> None:
     if (kind := getattr(model.task, "model_type", None) or model.task.recipe["task"]) not in EXPORTERS:
-        raise InputError(f"transformers has no such model; only those that began as {' or '.join(EXPORTERS)} go back")
+        raise InputError(f"of sonax's models, only those that began as {' or '.join(EXPORTERS)} can go to transformers")
     pkgutil.resolve_name(EXPORTERS[kind])(model, folder)
     written = sorted(path.name for path in folder.iterdir())
     files.write_json(folder / _CONFIG, read_json(folder) | {"torch_dtype": dtype, _WRITTEN: written})

@@ -16,18 +16,17 @@ from sonax.tasks.base import Model
 from sonax.tasks.speech_to_text import programs, spoken, timing, waveforms
 from sonax.tasks.speech_to_text.prompts import Prompts, normaliser_of
 from sonax.tasks.speech_to_text.recipe import DecodingConfig
-from sonax.tasks.speech_to_text.searcher import Found, Request, Searcher
+from sonax.tasks.speech_to_text.searcher import LEAST_SPEECH_SECONDS, Found, Request, Searcher
 from sonax.tasks.speech_to_text.spoken import Language
 from sonax.tasks.speech_to_text.transcript import Transcript, Word
 from sonax.tasks.speech_to_text.windows import Window
 from sonax.text import subtitles
 from sonax.text.subtitles import Segment
-from sonax.tuning import lanes
+from sonax.tuning import lanes, rounding
 from sonax.tuning.layouts import each_row
 from sonax.tuning.shapes import length_bucket, padded
 
 _LOST_SECONDS = 1.5  # of speech between one token and the next; a translation follows the speech less closely
-_LEAST_SPEECH_SECONDS = 0.3
 _MOST_HALVINGS = 3
 _CLEARLY_WORSE = 0.15  # in mean log-probability
 
@@ -64,7 +63,7 @@ class Heard:
 
 class Listener:
     def __init__(self, model: Model, prompts: Prompts, decoding: DecodingConfig, *, checked: bool):
-        """Only if `checked`, which takes a voice-activity model, is speech without words looked for."""
+        """Only if `checked`, which takes a voice-activity model, is any window heard again in halves."""
         self._model, self._config, self._prompts, self._decoding = model, model.config, prompts, decoding
         self._controls, self._normalise, self._encoder = (
             prompts.controls,
@@ -74,7 +73,7 @@ class Listener:
         self._checked, self._stamps = checked and bool(self._controls), decoding.timestamps and bool(self._controls)
         frames = self._encoder.waveform.hop if self._encoder.waveform else math.prod(self._encoder.strides)
         self._step_seconds = frames * self._config.features.stride / self._config.features.rate
-        self._searcher = Searcher(model, prompts, decoding)
+        self._searcher = Searcher(model, prompts, decoding, self._checked)
         self._timer = timing.Timer(model, self._controls, self._step_seconds)
 
     def hear(
@@ -84,8 +83,13 @@ class Listener:
         if not windows:
             return []
         jobs = sorted(zip(itertools.count(), windows, languages), key=lambda job: job[1].seconds)
-        heard = dict(lanes.in_shares(self._hear_share, jobs, self._decoding.batch))
-        cuts = {n: halves for n, each in sorted(heard.items()) if halvings and (halves := _halves(each))}
+        heard: dict[int, Heard] = {}
+        for rounded in (False, True):
+            if alike := [job for job in jobs if self._is_rounded(job[1]) == rounded]:
+                heard |= lanes.in_shares(functools.partial(self._hear_share, rounded), alike, self._decoding.batch)
+        cuts = {
+            n: halves for n, each in sorted(heard.items()) if halvings and self._checked and (halves := _halves(each))
+        }
         again = [half for halves in cuts.values() for half in halves]
         retried = iter(self.hear(again, [languages[n] for n, halves in cuts.items() for _ in halves], halvings - 1))
         parts = {number: [part for _ in halves for part in next(retried)] for number, halves in cuts.items()}
@@ -97,20 +101,26 @@ class Listener:
         return {
             heard: parts
             for heard, parts in zip(doubts, again, strict=True)
-            if sum(part.lost_seconds for part in parts) <= heard.lost_seconds + _LEAST_SPEECH_SECONDS
+            if sum(part.lost_seconds for part in parts) <= heard.lost_seconds + LEAST_SPEECH_SECONDS
             and min(part.found.score for part in parts) > heard.found.score - _CLEARLY_WORSE
         }
 
-    def _hear_share(self, jobs: Sequence[tuple[int, Window, str | None]], batch: int) -> list[tuple[int, Heard]]:
+    def _is_rounded(self, window: Window) -> bool:
+        wanted = window.long if self._decoding.rounded is None else self._decoding.rounded
+        return wanted and self._encoder.hears_padding and rounding.pays()
+
+    def _hear_share(
+        self, rounded: bool, jobs: Sequence[tuple[int, Window, str | None]], batch: int
+    ) -> list[tuple[int, Heard]]:
         numbers, windows, given = zip(*jobs, strict=True)
         features, leads = zip(*lanes.side_by_side(self._features, windows), strict=True)
-        memories, each = self._encoded(features, batch), range(len(jobs))
+        memories, each = self._encoded(features, batch, rounded), range(len(jobs))
         languages = lanes.side_by_side(lambda n: self._language(windows[n], memories[n], given[n]), each)
         requests = []
         for window, memory, frames, language in zip(windows, memories, map(len, features), languages, strict=True):
             prefix = self._prompts.prefix(language.code, self._decoding.task, self._stamps)
             steps = min(self._encoder.steps(frames), math.ceil(window.seconds / self._step_seconds))
-            requests.append(Request(memory, prefix, steps, window.speech_until(window.seconds)))
+            requests.append(Request(memory, prefix, steps, window.speech_until(window.seconds), rounded))
         found = self._searcher.texts(requests, batch)
         heard = lanes.side_by_side(
             lambda n: self._timed(windows[n], languages[n], requests[n], found[n], leads[n]), each
@@ -129,12 +139,12 @@ class Listener:
             (features_TF,) = extract(self._config.features, [samples])
         return self._normalise(features_TF), start / window.rate
 
-    def _encoded(self, features: Sequence[np.ndarray], batch: int) -> list[Memory]:
+    def _encoded(self, features: Sequence[np.ndarray], batch: int, rounded: bool) -> list[Memory]:
         if self._encoder.waveform:
             return waveforms.memories(self._model.module, features, batch)
         sizes = [len(x) if self._encoder.hears_padding else length_bucket(len(x), least=256) for x in features]
         rows = [(padded([x], size, np.float32)[0], np.int32(len(x))) for x, size in zip(features, sizes, strict=True)]
-        return each_row(functools.partial(programs.encode, self._model.module), rows, batch)
+        return each_row(functools.partial(programs.encode, self._model.module, rounded=rounded), rows, batch)
 
     def _language(self, window: Window, memory: Memory, given: str | None) -> Language:
         if given or not (self._controls and self._controls.languages):
@@ -150,7 +160,7 @@ class Listener:
         tokens = [token for token in found.tokens if not self._controls or token < self._model.module.end_id]
         whole = window.speech_within(0, window.seconds) if self._checked else (0.0, window.seconds)
         if not text(tokens).strip():
-            missed = self._checked and request.speech_seconds >= _LEAST_SPEECH_SECONDS
+            missed = self._checked and request.speech_seconds >= LEAST_SPEECH_SECONDS
             return Heard(window, language, found, [], [], [whole] * bool(missed))
         segments, words, missed_spans = [Segment(*whole, text(tokens))], [], []
         lost_seconds = _LOST_SECONDS * (1 if self._decoding.task == "transcribe" else 3)
@@ -159,7 +169,7 @@ class Listener:
             times = self._timer.tokens(plain, tokens, lead=lead, odds=self._decoding.words)
             words = timing.words([text(tokens[: n + 1]) for n in range(len(tokens))], times, window)
             segments = [Segment(s[0].start, s[-1].end, "".join(w.text for w in s)) for s in subtitles.sentences(words)]
-            marks_U = np.array([0, *times.peaks_U, window.seconds])
+            marks_U = [0.0, *times.peaks_U.tolist(), window.seconds]
             gaps = np.flatnonzero(np.diff(window.speech_until(marks_U)) > lost_seconds) if self._checked else ()
             missed_spans = [window.speech_within(marks_U[gap], marks_U[gap + 1]) for gap in gaps]
         if self._controls and self._stamps:
@@ -186,4 +196,4 @@ def _halves(heard: Heard) -> list[Window]:
 def _is_better(parts: list[Heard], whole: Heard) -> bool:
     gained = whole.lost_seconds - sum(part.lost_seconds for part in parts)
     languages = {part.language.code for part in parts}
-    return gained > _LEAST_SPEECH_SECONDS or (gained >= 0 and whole.found.repeats) or len(languages) > 1
+    return gained > LEAST_SPEECH_SECONDS or (gained >= 0 and whole.found.repeats) or len(languages) > 1

@@ -16,6 +16,7 @@ from sonax.layers.attention import Memory
 from sonax.layers.cache import Cache
 from sonax.layers.positions import Span
 from sonax.models.recogniser import Encoded, Recogniser
+from sonax.tuning import rounding
 from sonax.tuning.compiled import compiled
 
 Heads = tuple[tuple[int, int], ...]  # each a layer of the decoder, and a head of its cross-attention
@@ -27,6 +28,7 @@ class SearchConfig(NamedTuple):
     length_penalty: float
     controls: whisper.Controls | None
     timestamps: bool
+    rounded: bool
 
 
 class Given(NamedTuple):
@@ -42,9 +44,9 @@ class _Carried(NamedTuple):
     written_B: jax.Array
 
 
-@compiled
-def encode(model: Recogniser, features_BTF: jax.Array, frames_B: jax.Array) -> Memory:
-    return model.encoder(features_BTF, frames_B)
+@functools.partial(compiled, static=("rounded",))
+def encode(model: Recogniser, features_BTF: jax.Array, frames_B: jax.Array, *, rounded: bool) -> Memory:
+    return _tuned(model, rounded).encoder(features_BTF, frames_B)
 
 
 @compiled
@@ -81,7 +83,7 @@ def begin(
     capacity: int,
 ) -> tuple[DecodeState, Encoded]:
     """The decoder first reads `context_C`, a prompt, in one pass."""
-    rows, cache = len(limits_N) * config.beam, None
+    model, rows, cache = _tuned(model, config.rounded), len(limits_N) * config.beam, None
     if model.decoder is not None and config.ctc_weight < 1:
         memory, cache = model.decoder.stack.precompute(memory), model.decoder.stack.empty_cache(rows, capacity)
         if len(context_C):
@@ -94,6 +96,13 @@ def begin(
     return search.begin_beams(state) if config.beam > 1 else state, encoded
 
 
+@compiled
+def rounded_head(model: Recogniser) -> jax.Array:
+    """The kernel of a decoder's tied output layer, for `advance`."""
+    assert model.decoder is not None
+    return rounding.rounded_kernel(model.decoder.embed.embedding[...].T)
+
+
 @functools.partial(compiled, static=("config",), donate=(1,))
 def advance(
     model: Recogniser,
@@ -101,10 +110,12 @@ def advance(
     given: Given,
     goal: loop.Goal,
     temperature: jax.Array | None,
+    head_DV: jax.Array | None,
     *,
     config: SearchConfig,
 ) -> DecodeState:
     """Searches for each utterance's text. The scores of the decoder and of CTC are mixed by `ctc_weight`."""
+    model = _tuned(model, config.rounded)
     scorer, controls, forced = _scorer(model, given.encoded, config), config.controls, given.prefix_NP.shape[1]
 
     def step(last_B1: jax.Array, carried: _Carried) -> tuple[jax.Array, _Carried]:
@@ -112,7 +123,9 @@ def advance(
         scores_BV = jnp.zeros(())
         if model.decoder is not None and cache is not None:
             logits, cache = model.decoder(last_B1, Span.at(cache.written_B), given.encoded.memory, cache)
-            scores_BV = (1 - config.ctc_weight) * jax.nn.log_softmax(logits.values()[:, 0])
+            scores_BV = logits.values()[:, 0] if head_DV is None else rounding.product(logits.states_BTD[:, 0], head_DV)
+            # Whisper's are normalised after its filters.
+            scores_BV = scores_BV if controls else (1 - config.ctc_weight) * jax.nn.log_softmax(scores_BV)
         if scorer is not None and prefix is not None:
             either = functools.partial(jax.vmap(jnp.where), written_B > forced)
             prefix = jax.tree.map(either, scorer.extend(prefix, last_B1[:, 0]), prefix)
@@ -129,21 +142,26 @@ def advance(
     return loop.decode(step, whisper.noting_silence(select, controls) if controls else select, state, goal)
 
 
+def _tuned(model: Recogniser, rounded: bool) -> Recogniser:
+    return rounding.rounded(model) if rounded else model
+
+
 def _scorer(model: Recogniser, encoded: Encoded, config: SearchConfig) -> PrefixScorer | None:
     if encoded.ctc_BSV is None:
         return None
     return PrefixScorer(encoded.ctc_BSV, encoded.memory.real_BS, model.end_id, config.beam)
 
 
-@functools.partial(compiled, static=("heads", "writable"))
+@functools.partial(compiled, static=("heads", "writable", "rounded"))
 def attention(
-    model: Recogniser, memory: Memory, tokens_U: jax.Array, sizes: Any, *, heads: Heads, writable: int
+    model: Recogniser, memory: Memory, tokens_U: jax.Array, sizes: Any, *, heads: Heads, writable: int, rounded: bool
 ) -> tuple[jax.Array, jax.Array, jax.Array | None]:
     """Where these heads look as the decoder predicts each token, given `sizes`: how many tokens and steps are real.
 
     Returns the mean of their weights; the mean after each head's weights for a step are standardised; and, unless
     `writable` is 0, each token's probability among the first so many ids.
     """
+    model = _tuned(model, rounded)
     assert model.decoder is not None
     taps = [_Tap(layer.cross) for layer in model.decoder.stack.layers]
     for layer, tap in zip(model.decoder.stack.layers, taps, strict=True):

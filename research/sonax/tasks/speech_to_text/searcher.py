@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,10 +16,12 @@ from sonax.tasks.speech_to_text import programs
 from sonax.tasks.speech_to_text.programs import SearchConfig
 from sonax.tasks.speech_to_text.prompts import Prompts
 from sonax.tasks.speech_to_text.recipe import DecodingConfig
-from sonax.tuning.shapes import full_batch, length_bucket
+from sonax.tuning import lanes
+from sonax.tuning.shapes import length_bucket
 
 # OpenAI's thresholds: the odds of no speech, a text's mean log-probability, and how well a repetitive text compresses.
 _SILENCE, _DOUBT, _COMPRESSION = 0.6, -1.0, 2.4
+LEAST_SPEECH_SECONDS = 0.3  # less may go without words
 _FASTEST_SPEECH = 30  # characters a second
 
 
@@ -28,6 +30,7 @@ class Request(NamedTuple):
     prefix: list[int]
     steps: int  # of the memory that hold audio
     speech_seconds: float
+    rounded: bool  # the same for all that are searched together
 
 
 class Found(NamedTuple):
@@ -38,13 +41,14 @@ class Found(NamedTuple):
 
 
 class Searcher:
-    def __init__(self, model: Model, prompts: Prompts, decoding: DecodingConfig):
+    def __init__(self, model: Model, prompts: Prompts, decoding: DecodingConfig, checked: bool):
         self._module, self._model, self._tokenizer = model.module, model.config.model, model.tokenizer
         self._controls, self._context = prompts.controls, np.array(prompts.context(decoding.prompt), np.int32)
         self._temperatures = decoding.temperatures if self._controls else ()
         ctc_weight = decoding.ctc_weight if self._model.ctc and self._model.decoder else float(self._model.ctc)
+        self._checked, self._heads = checked, dict[Any, jax.Array]()
         stamps = bool(self._controls) and decoding.timestamps
-        self._config = SearchConfig(decoding.beam, ctc_weight, decoding.length_penalty, self._controls, stamps)
+        self._config = SearchConfig(decoding.beam, ctc_weight, decoding.length_penalty, self._controls, stamps, False)
 
     def texts(self, requests: Sequence[Request], batch: int) -> list[Found]:
         """Whisper samples at ever higher temperatures while a text loops or is unlikely, and keeps the best."""
@@ -61,10 +65,13 @@ class Searcher:
         return found
 
     def _search(self, requests: Sequence[Request], batch: int, temperature: np.float32 | None) -> list[Found]:
-        config = self._config if temperature is None else self._config._replace(beam=1)
+        config = self._config._replace(rounded=any(request.rounded for request in requests))
+        config = config if temperature is None else config._replace(beam=1)
+
+        head_DV = self._head() if config.rounded and self._model.decoder.tied else None
 
         def start(numbers: Sequence[int]) -> drivers.Batch:
-            memories, prefixes, steps, _ = zip(*full_batch([requests[n] for n in numbers], batch), strict=True)
+            memories, prefixes, steps, *_ = zip(*_filled([requests[n] for n in numbers], batch), strict=True)
             memory, limits_N = _stacked(memories), self._most_tokens(np.array(steps))
             capacity = length_bucket(int(self._most_tokens(memory.states_BSD.shape[1])) + len(self._context) + 1)
             state, encoded = programs.begin(
@@ -74,10 +81,15 @@ class Searcher:
             return drivers.Batch(state, given, len(limits_N), dict(enumerate(numbers)))
 
         def run(state: loop.DecodeState, given: programs.Given, goal: loop.Goal) -> loop.DecodeState:
-            return programs.advance(self._module, state, given, goal, temperature, config=config)
+            return programs.advance(self._module, state, given, goal, temperature, head_DV, config=config)
 
         finished = dict(drivers.completed(run, start, range(len(requests)), batch))
         return [self._judged(finished[number], request) for number, request in enumerate(requests)]
+
+    def _head(self) -> jax.Array:
+        if (device := lanes.own_device()) not in self._heads:
+            self._heads[device] = programs.rounded_head(self._module)
+        return self._heads[device]
 
     def _most_tokens(self, steps: np.ndarray | int) -> np.ndarray:
         context = self._model.decoder.context if self._model.decoder else np.inf
@@ -88,14 +100,21 @@ class Searcher:
         score = float(state.scores_B[0]) / (len(tokens) + 1)
         if self._controls is None:
             return Found(tokens, score)
-        if state.no_speech_B[0] > _SILENCE and score < _DOUBT:
-            return Found([])
+        # The odds that anything is said count as part of the score, which weighs only on a stray word or two.
+        silence = float(state.no_speech_B[0])
+        if silence > _SILENCE and score + np.log(max(1 - silence, 1e-9)) / (len(tokens) + 1) < _DOUBT:
+            return Found([], -np.inf if self._checked and request.speech_seconds >= LEAST_SPEECH_SECONDS else 0.0)
         text = self._tokenizer.decode(tokens)
         repeats = len(text.encode()) > _COMPRESSION * len(zlib.compress(text.encode()))
         endless = state.lengths_B[0] >= self._most_tokens(request.steps)
         return Found(
             tokens, score, repeats, repeats and bool(endless or len(text) > _FASTEST_SPEECH * request.speech_seconds)
         )
+
+
+def _filled(requests: list[Request], most: int) -> list[Request]:
+    """One request runs alone; more are repeated up to a multiple of four."""
+    return (requests * 4)[: min(-(-len(requests) // 4) * 4, most)] if len(requests) > 1 else requests
 
 
 @jax.jit

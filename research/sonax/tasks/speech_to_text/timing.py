@@ -20,7 +20,9 @@ from sonax.tuning.shapes import length_bucket, padded
 
 _REACH_SECONDS = 0.8  # how far a token's sound may lie from its peak
 _SHORTEST_WORD_SECONDS = 0.02
-_WORD_IN_UNSPACED = regex.compile(rf"(?<={UNSPACED})[\p{{L}}\p{{N}}]|(?<=[\p{{L}}\p{{N}}]){UNSPACED}")
+_MARK_SECONDS = 0.1
+_FARTHEST_SECONDS = 0.6  # that a word's edge moves to meet a pause
+_WORD_IN_UNSPACED = regex.compile(rf"(?=[\p{{L}}\p{{N}}])(?:(?<={UNSPACED})|(?<=[\p{{L}}\p{{N}}]){UNSPACED})")
 
 
 class TokenTimes(NamedTuple):
@@ -63,10 +65,11 @@ class Timer:
             programs.attention(
                 self._module,
                 request.memory,
-                padded([targets], length_bucket(len(targets)))[0],
+                padded([targets], -(-len(targets) // 64) * 64)[0],
                 np.array([len(targets), request.steps], np.int32),
                 heads=self._heads,
                 writable=self._writable * odds,
+                rounded=request.rounded,
             )
         )
         text = np.s_[len(request.prefix) : len(targets), : request.steps]  # with the end, which takes what follows
@@ -106,11 +109,12 @@ def _between_pauses(words: list[Word], window: Window) -> list[Word]:
         overlaps_G = np.minimum(starts_G, last) - np.maximum(ends_G, first)
         gap = int((overlaps_G + 0.15 * marked_G).argmax())
         gap = 0 if first == 0 else len(words) if last >= window.seconds else gap
-        if overlaps_G[gap] > -min(last - first + 0.3 * marked_G[gap], 0.6):
-            taken[gap] = (taken.get(gap, (first,))[0], last)
+        if overlaps_G[gap] > -min(last - first + 0.3 * marked_G[gap], _FARTHEST_SECONDS):
+            taken[gap] = (taken.get(gap, [first])[0], last)
+    starts_G -= np.clip(starts_G - ends_G, 0, _MARK_SECONDS)  # a mark has no sound, so it takes some of the next word's
     for gap, (first, last) in taken.items():  # Speech that no word accounts for may lie between a word and a pause.
-        ends_G[gap] = first if first < ends_G[gap] + 0.6 else ends_G[gap]
-        starts_G[gap] = last if last > starts_G[gap] - 0.6 else starts_G[gap]
+        ends_G[gap] = first if first < ends_G[gap] + _FARTHEST_SECONDS else ends_G[gap]
+        starts_G[gap] = last if last > starts_G[gap] - _FARTHEST_SECONDS else starts_G[gap]
     # A word that had been put inside a pause is pushed out of it, and pushes its neighbours.
     edges = np.stack([starts_G[:-1], ends_G[1:]], axis=1).ravel()
     least = np.arange(1, len(edges) + 1) // 2 * _SHORTEST_WORD_SECONDS

@@ -1,5 +1,6 @@
 """From recordings to text: the windows of many are heard together, and put back in order."""
 
+import collections
 import dataclasses
 import itertools
 import os
@@ -30,7 +31,7 @@ from sonax.tuning import lanes
 
 Source = PathLike | Audio | BinaryIO | np.ndarray  # an array holds stored features, (frames, bins)
 
-_ROUND_BATCHES = (1, 2, 4)  # heard on each device between results: few at first, so that the first come soon
+_ROUND_BATCHES = (1, 2)  # heard on each device between results: few at first, so that the first come soon
 
 
 class _End(NamedTuple):
@@ -71,8 +72,17 @@ class Transcriber(Model):
 
     def streams(self, sources: Iterable[Source], **options: Any) -> Iterator[Iterator[Transcript]]:
         """For each source, its transcript in parts as they are ready. Each part's text keeps the space before it."""
-        for _, parts in itertools.groupby(self._parts(sources, self._decoding(options)), lambda pair: pair[0]):
-            yield (part for _, part in parts)
+        parts = self._parts(sources, self._decoding(options))
+
+        def rest(part: Transcript, last: bool) -> Iterator[Transcript]:
+            yield part
+            while not last:
+                part, last = next(parts)
+                yield part
+
+        for first in parts:
+            yield (stream := rest(*first))
+            collections.deque(stream, maxlen=0)  # whatever the caller left
 
     def _decoding(self, options: dict[str, Any]) -> DecodingConfig:
         usual = dataclasses.asdict(self.config.decoding)
@@ -83,28 +93,28 @@ class Transcriber(Model):
         code = decoding.language and languages.match(decoding.language, self.languages)
         return dataclasses.replace(decoding, language=code) if code else decoding
 
-    def _parts(self, sources: Iterable[Source], decoding: DecodingConfig) -> Iterator[tuple[int, Transcript]]:
-        """The last part of each source has no text, and says how long the audio was and whether all was read."""
+    def _parts(self, sources: Iterable[Source], decoding: DecodingConfig) -> Iterator[tuple[Transcript, bool]]:
+        """Each with whether it is its source's last. That one has no text, but the audio's length and error."""
         wanted = decoding.vad and self.task.metadata.get("imported") and self._rate == vad.RATE
         detector = activity.detector() if wanted else None
         listener = Listener(self, self._prompts, decoding, checked=detector is not None)
         events = (event for source in sources for event in self._events(source, decoding, detector))
         sizes = itertools.chain(_ROUND_BATCHES, itertools.repeat(_ROUND_BATCHES[-1]))
-        number, language, missed = 0, None, 0.0
+        language, missed = None, 0.0
         for events_now in _rounds(events, (size * decoding.batch * lanes.devices() for size in sizes)):
             heard, language = _hear(listener, events_now, decoding.language, language)
             for event in events_now:
                 if isinstance(event, Window):
                     for part in map(Heard.transcript, heard[event]):
                         missed += sum(end - start for start, end in part.missed)
-                        yield number, part
+                        yield part, False
                     continue
                 if event.error:
                     log.warning(event.error)
                 if missed:
                     log.warning(f"{event.name}: {missed:.1f} s of speech got no words; `missed` says where.")
-                yield number, Transcript("", (), decoding.language, event.seconds, event.error)
-                number, missed = number + 1, 0.0
+                yield Transcript("", (), decoding.language, event.seconds, event.error), True
+                missed = 0.0
 
     def _events(
         self, source: Source, decoding: DecodingConfig, detector: vad.VoiceActivity | None

@@ -35,7 +35,7 @@ class Transcript:
         return dataclasses.replace(
             parts[-1],
             text="".join(part.text for part in parts).strip(),
-            language=parts[0].language,
+            language=(*every("languages"), parts[0].language)[0],
             languages=tuple(dict.fromkeys(every("languages"))),
             **{field: every(field) for field in ("segments", "words", "missed")},
         )

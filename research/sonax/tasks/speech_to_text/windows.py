@@ -12,10 +12,10 @@ from sonax.tasks.speech_to_text.activity import SILENT_PEAK, frame_size, moving_
 
 _SURELY, _PERHAPS = 0.5, 0.2  # the odds from which a frame counts as speech, and from which it is kept
 # The seconds that are kept on either side of speech: in a clip that then fits one window, and in a longer recording.
-_WIDE_MARGIN, _MARGIN = 1.0, 0.3
-_SHORTEST_SECONDS = 0.05
-_LEAST_PAUSE_SECONDS = 0.15
-_BELOW_PEAK_DB, _ABOVE_FLOOR_DB = 35, 8
+_WIDE_MARGIN, _MARGIN = 1.0, 0.25
+_SHORTEST_SECONDS, _LEAST_FRAMES = 0.05, 5
+_LEAST_PAUSE_SECONDS = 0.15  # a shorter silence may be part of a consonant
+_BELOW_PEAK_DB, _ABOVE_FLOOR_DB = 31, 8
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -26,13 +26,14 @@ class Window:
     rate: int
     odds_F: np.ndarray  # of speech
     origins_F: np.ndarray  # where in the recording each frame starts, in seconds
+    long: bool = False  # whether the recording needs several windows
     features: np.ndarray | None = None  # stored ones, which a model reads in place of the samples
 
     @classmethod
     def of_features(cls, features_TF: np.ndarray, stride: int, rate: int) -> "Window":
         origins_F = np.arange(0, len(features_TF) * stride, frame_size(rate)) / rate
-        samples = np.broadcast_to(np.float32(1), len(features_TF) * stride)
-        return cls(samples, rate, np.ones_like(origins_F), origins_F, features_TF)
+        samples = np.resize(np.array([1, -1], np.float32), len(features_TF) * stride)  # a sound without pauses
+        return cls(samples, rate, np.ones_like(origins_F), origins_F, features=features_TF)
 
     @property
     def seconds(self) -> float:
@@ -42,13 +43,21 @@ class Window:
     def frame_seconds(self) -> float:
         return frame_size(self.rate) / self.rate
 
+    @functools.cached_property
+    def speech_F(self) -> np.ndarray:
+        """Which frames are speech. The detector also answers to the start of a note or a knock, but only briefly."""
+        speech_F = self.odds_F == 1
+        for start, stop in runs(self.odds_F > _SURELY):
+            speech_F[start:stop] |= stop - start >= min(_LEAST_FRAMES, len(speech_F) - 1)
+        return speech_F
+
     @property
     def has_speech(self) -> bool:
-        return self.seconds >= _SHORTEST_SECONDS and bool((self.odds_F > _SURELY).any())
+        return self.seconds >= _SHORTEST_SECONDS and bool(self.speech_F.any())
 
     def speech_until(self, seconds: Any) -> Any:
         """How many seconds of speech come before a time, or before each of several."""
-        totals_F = np.append(0, np.cumsum(self.odds_F > _SURELY)) * self.frame_seconds
+        totals_F = np.append(0, np.cumsum(self.speech_F)) * self.frame_seconds
         return np.interp(seconds, np.arange(len(totals_F)) * self.frame_seconds, totals_F)
 
     def speech_within(self, start: float, end: float) -> tuple[float, float]:
@@ -101,11 +110,11 @@ class Window:
 
     def extended(self, samples: np.ndarray, odds_F: np.ndarray, origin: float) -> "Window":
         origins_F = np.append(self.origins_F, origin + np.arange(len(odds_F)) * self.frame_seconds)
-        return Window(np.append(self.samples, samples), self.rate, np.append(self.odds_F, odds_F), origins_F)
+        return Window(np.append(self.samples, samples), self.rate, np.append(self.odds_F, odds_F), origins_F, self.long)
 
     def _only(self, kept_F: np.ndarray) -> "Window":
         samples = self.samples[kept_F.repeat(frame_size(self.rate))[: len(self.samples)]]
-        return Window(samples, self.rate, self.odds_F[kept_F], self.origins_F[kept_F])
+        return Window(samples, self.rate, self.odds_F[kept_F], self.origins_F[kept_F], self.long)
 
 
 def windows(
@@ -133,7 +142,7 @@ def windows(
 def _full(held: Window, seconds: float, spare: float) -> Any:
     """Yields full windows for as long as more than `spare` would be left, and returns the rest."""
     while held.seconds > seconds + spare:
-        window, held = held.cut(seconds / 2, seconds, near=seconds, pull=3 / seconds)
+        window, held = dataclasses.replace(held, long=True).cut(seconds / 2, seconds, near=seconds, pull=3 / seconds)
         if window.has_speech:
             yield window
     return held
