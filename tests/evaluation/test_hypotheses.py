@@ -119,6 +119,9 @@ def test_lines_without_ids_are_matched_in_order(tmp_path):
         (tmp_path / name).write_text("\n".join(lines))
     rest = tmp_path / "said.txt", tmp_path / "out"
     assert counts(sonax.evaluate(tmp_path / "heard.txt", *rest, in_order=True)) == [1, 3, 1, 21]
+    for name, lines in ("said.txt", SAID), ("heard.txt", HEARD):
+        (tmp_path / name).write_text("".join(f"{name[0]}{n} {line}\n" for n, line in enumerate(lines)))
+    assert counts(sonax.evaluate(tmp_path / "heard.txt", *rest, in_order=True)) == [1, 3, 1, 21]
     with pytest.raises(InputError, match="needs 4 outputs, one a row, but .*short.txt has 3"):
         sonax.evaluate(tmp_path / "short.txt", *rest, in_order=True)
 

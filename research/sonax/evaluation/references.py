@@ -65,8 +65,7 @@ def _holds_references(path: Path, ids: Collection[str], audio: bool) -> bool:
         return False
     if names := texts.column_names(path):
         return not {*names} & {*fields.NAMES["audio"]}
-    firsts = [line.split()[0] for line in table.first_lines(path, None) if line.strip()]
-    return any(first in ids and not is_audio(Path(first)) for first in firsts)
+    return "|" not in "".join(table.first_lines(path, 1)) and texts.begins_with_ids(path, ids)
 
 
 def _sentences(path: Path) -> Rows:

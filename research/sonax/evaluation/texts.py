@@ -3,7 +3,7 @@
 import csv
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from sonax.audio.wave import Audio
 from sonax.corpus import Rejected, Row
 from sonax.corpus.readers import fields, lines, table
+from sonax.corpus.readers.paths import is_audio
 from sonax.corpus.readers.splits import split_in
 from sonax.errors import InputError
 
@@ -23,13 +24,14 @@ REFERENCE = ("reference", "ref", *fields.NAMES["text"])
 
 _IDS = (*fields.NAMES["id"], "utt", "uttid", "key", *fields.NAMES["audio"])
 _LABELS = ("speaker", "language", "split")
+_ID = re.compile(r"(?=.*[0-9])([A-Za-z0][\w.-]*\w|[0-9]+([_-]\w+){2,})")
 _TRN = re.compile(r"(.*)\(([^()]+)\)\s*")
 
 
 def read(path: Path, spellings: Sequence[str], *, ids: bool = True) -> list[Row]:
     """Rows without audio, from Kaldi's `text`, sclite's `.trn`, JSON Lines or a table. A text may be empty.
 
-    Without `ids`, every line of a plain file is a text. A line that cannot be read is refused, since leaving it out
+    Without `ids`, the lines of a plain file need none. A line that cannot be read is refused, since leaving it out
     would change the score.
     """
     items: Iterable[Row | Rejected]
@@ -37,7 +39,7 @@ def read(path: Path, spellings: Sequence[str], *, ids: bool = True) -> list[Row]
         items = _objects(path, spellings)
     elif layout := _layout(path, spellings):
         items = table.read(path, layout, _row)
-    elif ids:
+    elif ids or begins_with_ids(path):
         items = _lines(path)
     else:
         items = (Row(str(number), line.strip(), f"{path}:{number}", NO_AUDIO) for number, line in lines.lines(path))
@@ -47,7 +49,8 @@ def read(path: Path, spellings: Sequence[str], *, ids: bool = True) -> list[Row]
             raise InputError(str(item))
         if (first := rows.setdefault(item.id, item)) is not item:
             raise InputError(
-                f"{item.origin}: the id {item.id!r} was already used at {first.origin}; each line needs its own"
+                f"{item.origin}: the id {item.id!r} was already used at {first.origin}. "
+                "Each line needs an id of its own; for lines without ids, add --in-order"
             )
     if not rows:
         raise InputError(f"{path} holds no texts")
@@ -64,8 +67,16 @@ def column_names(path: Path) -> list[str]:
     return list(map(fields.plain, names)) if _columns(tuple(names), REFERENCE) else []
 
 
+def begins_with_ids(path: Path, known: Collection[str] = ()) -> bool:
+    """Whether a plain file's first words are ids: some are `known`, or all differ and look like utt1 or 19-198-01."""
+    firsts = [line.split()[0] for line in table.first_lines(path, 1000) if line.strip()]
+    if any(is_audio(Path(first)) for first in firsts):
+        return False
+    return any(first in known for first in firsts) or 1 < len(firsts) == len(set(filter(_ID.fullmatch, firsts)))
+
+
 def _is_json(path: Path) -> bool:
-    return bool(re.match(r'\s*(\[\s*)?\{\s*"', lines.head(path)))
+    return lines.suffix(path) in (".json", ".jsonl") or bool(re.match(r'\s*(\[\s*)?\{\s*"', lines.head(path)))
 
 
 def _columns(names: tuple[str, ...], spellings: Sequence[str]) -> dict[str, int]:

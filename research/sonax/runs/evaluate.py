@@ -191,6 +191,10 @@ def _check_apart(folder: Path, *inputs: PathLike | None) -> None:
 
 def _check_metrics(chosen: Mapping[str, Metric], system: System, rows: list[Row], *, prompted: bool) -> None:
     recorded = not rows or any(row.audio is not NO_AUDIO for row in rows)
+    if prompted and not system.speaks:
+        raise InputError(
+            "--prompt is a voice's clip, and this model makes no audio; Whisper's text goes in prompt=TEXT"
+        )
     for name, each in chosen.items():
         if each.on_audio and not system.speaks:
             raise InputError(f"{name} scores audio, and this model makes none")
