@@ -17,6 +17,8 @@ from sonax.evaluation.metrics import ERROR_RATES, Score, score_of, scores
 from sonax.evaluation.report import FORMAT, UTTERANCES
 from sonax.evaluation.systems import RECORDING
 
+_DEVICE_SETTINGS = {"batch", "rounded"}  # of a judge; like the device itself, they only flip near ties
+
 
 class _Row(NamedTuple):
     """What must be the same for a row in every result."""
@@ -213,7 +215,7 @@ def _judge_differences(first: Mapping[str, Any] | None, second: Mapping[str, Any
             )
             yield "their judges differ ({}, and {})".format(*names)
         return
-    for key in sorted((first["decoding"].keys() & second["decoding"].keys()) - {"batch"}):
+    for key in sorted((first["decoding"].keys() & second["decoding"].keys()) - _DEVICE_SETTINGS):
         if first["decoding"][key] != second["decoding"][key]:
             yield f"their judges differ in judge.{key} ({first['decoding'][key]} and {second['decoding'][key]})"
 

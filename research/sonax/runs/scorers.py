@@ -30,6 +30,7 @@ from sonax.tasks.audio.preparing import levelled
 from sonax.tasks.audio.synthesiser import Synthesiser
 from sonax.tasks.speech_to_text.transcriber import Transcriber
 from sonax.text import languages, lexicon
+from sonax.tuning import rounding
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -106,6 +107,7 @@ class Judge:
             raise InputError("name the judge with --judge; its options are written as in judge.beam=5")
         precision = (options := dict(options)).pop("precision", "float32")
         model = load_recogniser(name, precision, trust)
+        options.setdefault("rounded", rounding.pays())
         identity = _identity(model_folder(name), model.module)
         fingerprints = {"model": identity, "code": environment.code(parts.trusted(trust))}
         self._recogniser = Recogniser(model, options, precision, fingerprints)
