@@ -16,14 +16,15 @@ WAVS, HYPOTHESES = 1000, 100_000
 
 PLAIN_SCRIPT = """
 import os, re, sys
-import faster_whisper, jiwer
+import faster_whisper, jiwer, soundfile, soxr
 
 folder, references, converted, precision, beam = sys.argv[1:]
 model = faster_whisper.WhisperModel(converted, "cpu", compute_type=precision, cpu_threads=os.cpu_count())
 said, heard = [], []
 for line in open(references):
     name, text = line.split(maxsplit=1)
-    segments, _ = model.transcribe(f"{folder}/{name}.wav", language="en", beam_size=int(beam), without_timestamps=True)
+    samples = soxr.resample(*soundfile.read(f"{folder}/{name}.wav", dtype="float32"), 16_000)
+    segments, _ = model.transcribe(samples, language="en", beam_size=int(beam), without_timestamps=True)
     said.append(text)
     heard.append("".join(segment.text for segment in segments))
 print(100 * jiwer.wer(*([re.sub("[^a-z0-9']+", " ", text.lower()) for text in texts] for texts in (said, heard))))
