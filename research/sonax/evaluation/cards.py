@@ -1,6 +1,7 @@
 """One utterance on a page: its systems side by side, each with a player and with its errors marked."""
 
 import contextlib
+import dataclasses
 import itertools
 import os
 import urllib.parse
@@ -73,7 +74,7 @@ def player(place: Mapping[str, Any] | Audio | None, folder: Path, page_folder: P
         return None
     path = path if "://" in path or Path(path).is_absolute() else str(folder / path)
     fields: dict[str, Any] = {name: tuple(value) if isinstance(value, list) else value for name, value in place.items()}
-    ref = AudioRef(**fields | {"path": path})
+    ref = dataclasses.replace(AudioRef(**fields), path=path)
     if embed:
         (clip,) = corpus.load([Row("", "", "", ref)])
         return _embedded(clip.audio) if isinstance(clip, Clip) and clip.audio else None

@@ -42,8 +42,8 @@ def count(said: Sequence[str], heard: Sequence[str]) -> Counts:
 
 def errors(said: Sequence[str], heard: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Each wrong pair of words. A deletion has "" for what was heard, and an insertion for what was said."""
-    for kind, here, there in Levenshtein.editops(said, heard):
-        yield "" if kind == "insert" else said[here], "" if kind == "delete" else heard[there]
+    for edit in Levenshtein.editops(said, heard):
+        yield "" if edit.tag == "insert" else said[edit.src_pos], "" if edit.tag == "delete" else heard[edit.dest_pos]
 
 
 def aligned(said: Sequence[str], heard: Sequence[str]) -> Iterator[tuple[str, str]]:
