@@ -18,7 +18,7 @@ from pathlib import Path
 import forked
 
 SET_INTERFACE_FLAGS, UP = 0x8914, 1
-SHARDS, ROWS = 80, 8
+SHARDS, ROWS = 48, 8
 NO_PAUSES = """
 import asyncio, types, gcsfs.retry
 gcsfs.retry.asyncio = types.SimpleNamespace(sleep=lambda seconds: asyncio.sleep(0))
@@ -140,7 +140,7 @@ def streaming(service, recipe, small):
     cache = {"SONAX_CACHE_GB": str(data.catalogue.summary.nbytes / 10e9)}
 
     def start(source, out, environments):
-        changes = ["train.steps=36", "train.save_every=12", "train.window_shards=8"]
+        changes = ["train.steps=24", "train.save_every=8", "train.window_shards=8"]
         arguments, prelude = ["train", recipe, "--data", source, "--out", out, *changes], "outputs._RENEWAL_SECONDS = 1"
         return [forked.start(arguments, "log", cache | each, prelude) for each in environments]
 
@@ -158,6 +158,7 @@ def streaming(service, recipe, small):
         "local": [row["loss"] for row in read_metrics(Path("local"))],
         "bucket": [row["loss"] for row in read_metrics(run)],
         "traffic": [traffic(service, data, share) for share in (1, 0.02)],
+        "in_runs": in_runs(service, data),
         "outage": outage(service),
     }
 
@@ -169,7 +170,7 @@ def traffic(service, data, cache_share):
     import sonax
 
     os.environ["SONAX_CACHE_GB"] = str(cache_share * data.catalogue.summary.nbytes / 1e9)
-    changes = ["train.window_shards=20", "batching.frames_per_batch=4096", "batching.row_frames=512"]
+    changes = ["train.window_shards=24", "batching.frames_per_batch=4096", "batching.row_frames=512"]
     here, there = (sonax.batches(folder, changes, row_multiple=4) for folder in (data.folder, "gs://speech/data"))
     here.plan.batch(10**6)
     service.sent.clear()
@@ -181,13 +182,26 @@ def traffic(service, data, cache_share):
     return sum(sizes) / data.catalogue.summary.nbytes, len(sizes)
 
 
+def in_runs(service, data):
+    """The requests for all the codes of a split, whose examples mostly follow each other."""
+    import numpy as np
+
+    from sonax.corpus.store import Prepared
+
+    os.environ["SONAX_CACHE_GB"] = "1"
+    here, there = data.only("train"), Prepared("gs://speech/data").only("train")
+    service.sent.clear()
+    np.testing.assert_equal(*([part.get("codes", n) for n in range(len(part))] for part in (here, there)))
+    return sum("shards/" in name and start > 8 for name, start, _ in service.sent)
+
+
 def outage(service):
     """A read outlasts more failures than gcsfs does by itself, and a command that gives up says why."""
     from sonax.corpus.store import Prepared
 
     exec(NO_PAUSES, {})
     data = Prepared("gs://speech/data")
-    service.failures["data/shards/000079.safetensors"] = [
+    service.failures["data/shards/000047.safetensors"] = [
         HTTPStatus.SERVICE_UNAVAILABLE,
         HTTPStatus.TOO_MANY_REQUESTS,
     ] * 4

@@ -44,10 +44,11 @@ def test_a_corpus_in_a_bucket_trains_resumes_and_scores_as_a_local_one(tiny, tin
 
 def test_hosts_stream_ten_times_their_cache_and_resume_after_a_kill(tiny, tmp_path):
     found = session(tmp_path, "streaming", tiny.recipe("joint"), tiny.data("joint"))
-    assert found["killed_after"] < 36 == len(found["local"]) and not found["hasty"]
+    assert found["killed_after"] < 24 == len(found["local"]) and not found["hasty"]
     assert found["bucket"] == pytest.approx(found["local"], abs=1e-4)
-    # A host needs a quarter of the epoch's four windows, and fetches ahead in a fifth.
+    # A host needs a quarter of the epoch's two windows, and parts of its neighbours' shards.
     (in_blocks, few), (by_example, many) = found["traffic"]
     assert 0.2 < in_blocks < 0.42 and 0.2 < by_example < 0.32 and few < many / 3
+    assert 48 <= found["in_runs"] <= 52  # one for each shard, unless a fetch ahead for an earlier reader is late
     last, status, said = found["outage"]
-    assert (last, status) == ("639", 1) and said.startswith("sonax: Cloud Storage failed") and "Traceback" not in said
+    assert (last, status) == ("383", 1) and said.startswith("sonax: Cloud Storage failed") and "Traceback" not in said

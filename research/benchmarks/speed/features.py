@@ -1,5 +1,6 @@
 """Features and batches, beside torchaudio, kaldi-native-fbank and lhotse."""
 
+import functools
 import itertools
 import json
 import multiprocessing
@@ -19,7 +20,7 @@ from sonax.corpus.store import Prepared
 from sonax.pipeline.batching import BatchingConfig
 from sonax.pipeline.plan import bucketed
 from sonax.pipeline.speech import SpeechPipeline
-from speed.timing import REAL_TIME, Row, recordings, speed
+from speed.timing import REAL_TIME, Row, in_turn, recordings, speed
 
 BATCH_SECONDS = 200
 BATCHES = 40
@@ -57,14 +58,14 @@ def bench_fbank(source):
 
 
 def bench_storing(source, folders):
-    """Returns the row, and what each side stored. Lhotse gets its faster, uncompressed storage."""
+    """Returns the rows, and what each side stored. Lhotse gets its faster, uncompressed storage."""
     import lhotse
     import torch
 
     stored = {}
 
-    def ours():
-        sonax.prepare("asr-librispeech", source, out := next(folders))
+    def ours(*changes):
+        sonax.prepare("asr-librispeech", source, out := next(folders), changes)
         stored["sonax"] = Prepared(out)
         return stored["sonax"].lengths["features"].sum() / 100
 
@@ -91,10 +92,17 @@ def bench_storing(source, folders):
 
     cores = torch.get_num_threads()
     torch.set_num_threads(1)  # as lhotse advises
-    peers = {f"lhotse, num_jobs={jobs}": speed(lambda jobs=jobs: theirs(jobs), 1) for jobs in {1, cores}}
+    runs = {f"lhotse, num_jobs={jobs}": functools.partial(theirs, jobs) for jobs in {1, cores}}
+    runs |= {"unchecked": functools.partial(ours, "data.mismatched=unchecked"), "checked": ours}
+    speeds = {name: audio / seconds for name, (seconds, audio) in zip(runs, in_turn(runs.values(), 1), strict=True)}
     torch.set_num_threads(cores)
-    row = Row("Corpus to stored features", REAL_TIME, speed(ours), peers, "with vocabulary and report; 64 minutes")
-    return row, stored["sonax"], stored["lhotse"]
+    unchecked, checked = speeds.pop("unchecked"), speeds.pop("checked")
+    note = "with vocabulary and report, and `data.mismatched=unchecked`; 64 minutes"
+    rows = [
+        Row("Corpus to stored features", REAL_TIME, unchecked, speeds, note),
+        Row("The same, checking each text against its audio", REAL_TIME, checked, speeds, "lhotse checks nothing"),
+    ]
+    return rows, stored["sonax"], stored["lhotse"]
 
 
 def bench_batches(prepared, cuts):
@@ -155,7 +163,7 @@ def rows(data):
     source = data / "speech" / "librispeech" / "train"
     yield from bench_fbank(source)
     with tempfile.TemporaryDirectory() as scratch:
-        row, prepared, cuts = bench_storing(source, (Path(scratch, str(n)) for n in itertools.count()))
-        yield row
+        stored, prepared, cuts = bench_storing(source, (Path(scratch, str(n)) for n in itertools.count()))
+        yield from stored
         yield bench_batches(prepared, cuts)
     yield bench_manifest()

@@ -6,7 +6,6 @@ import dataclasses
 import functools
 import io
 import json
-import math
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -20,7 +19,7 @@ SUMMARY, TABLE = "catalogue.json", "catalogue.bin"
 LEFT_OUT = "left out"  # the split of training rows that must not be trained on
 
 _WINDOW_BYTES, _WINDOW_SHARDS = 4 * 10**9, (32, 256)
-_SAMPLED_SHARDS, _FROM_EACH_SHARD = 64, 64
+_SAMPLED_SHARDS, _RUNS, _RUN = 64, 4, 16  # examples that lie together take one request
 _SAMPLED_SPEAKERS, _FROM_EACH_SPEAKER = 1000, 16
 _READERS = 32
 
@@ -63,10 +62,6 @@ class Catalogue:
         return threads.ahead(table, shards, _READERS) if self.is_large else map(table, shards)
 
 
-def is_stored(folder: Path, index: dict[str, Any]) -> bool:
-    return _stored(folder, index) is not None
-
-
 def open_catalogue(folder: Path, index: dict[str, Any]) -> Catalogue:
     """The stored one. Without it, all the shards' headers are read, and the table is kept in memory."""
     if stored := _stored(folder, index):
@@ -77,7 +72,9 @@ def open_catalogue(folder: Path, index: dict[str, Any]) -> Catalogue:
 
 
 def write_catalogue(folder: Path, index: dict[str, Any]) -> None:
-    """Only a large folder stores one."""
+    """A small folder needs none. One that is up to date stays, since a run may be reading it."""
+    if _stored(folder, index):
+        return
     for stale in (SUMMARY, TABLE):
         (folder / stale).unlink(missing_ok=True)
     if index["shards"] > min(_WINDOW_SHARDS):
@@ -112,7 +109,7 @@ def _scan(folder: Path, index: dict[str, Any], table: BinaryIO) -> Summary:
         if not (labels := shard.fields()):
             continue
         for name in () if first else lengths:
-            summary.step_bytes[name] = (like := shard.empty(name)).itemsize * math.prod(like.shape[1:])
+            summary.step_bytes[name] = shard.step_bytes(name)
         splits = [
             LEFT_OUT if label["split"] == "train" and (number, label["id"]) in left_out else label["split"]
             for label in labels
@@ -144,7 +141,7 @@ class _Sampler:
 
     def add(self, shard: int, examples: np.ndarray, labels: list[dict[str, Any]], lengths_NC: np.ndarray) -> None:
         if shard >= self._due:
-            self._spread += examples[:: -(-len(examples) // _FROM_EACH_SHARD)].tolist()
+            self._spread += [int(n) for run in np.array_split(examples, _RUNS) for n in run[:_RUN]]
             self._due = shard + self._stride
         for example, label in zip(examples.tolist(), labels, strict=True):
             self._languages.setdefault((label["source_language"], label["language"]), example)

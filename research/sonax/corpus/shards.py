@@ -127,7 +127,7 @@ class Shard:
     def notes(self) -> Any:
         return json.loads(self.metadata["notes"])
 
-    def empty(self, name: str) -> np.ndarray:
+    def _empty(self, name: str) -> np.ndarray:
         """An array with no steps, but with the type and the other axes of this one."""
         return np.empty((0, *self._tensors[name]["shape"][1:]), _DTYPES[self._tensors[name]["dtype"]])
 
@@ -135,12 +135,12 @@ class Shard:
         """All the steps of an array, past the cache."""
         return self._array(name, 0, self._tensors[name]["shape"][0], self._file.read)
 
-    def steps(self, name: str, start: int, count: int, *, with_neighbours: bool) -> np.ndarray:
-        """`with_neighbours` fetches the whole block around them, which suits a reader who will want most of it."""
+    def steps(self, name: str, start: int, count: int, among: range | None) -> np.ndarray:
+        """From a bucket, they are fetched in blocks of the steps `among` which they lie. None stands for all."""
 
         def cached(first: int, last: int) -> bytearray:
             content = bytearray()
-            for low, high in self._blocks(name) if with_neighbours else [(first, last)]:
+            for low, high in self._blocks(name, among):
                 if max(low, first) < min(high, last):
                     content += self._piece(low, high, max(low, first), min(high, last))
             return content
@@ -149,10 +149,17 @@ class Shard:
 
     def block_reads(self, name: str) -> list[Callable[[], object]]:
         """Calls that together bring all of an array into the cache."""
-        return [functools.partial(self._piece, low, high, low, low) for low, high in self._blocks(name)]
+        return [functools.partial(self._piece, low, high, low, low) for low, high in self._blocks(name, None)]
 
-    def _blocks(self, name: str) -> list[tuple[int, int]]:
-        first, last = (self._body + offset for offset in self._tensors[name]["data_offsets"])
+    def step_bytes(self, name: str) -> int:
+        return (like := self._empty(name)).itemsize * math.prod(like.shape[1:])
+
+    def _offset(self, name: str, step: int) -> int:
+        return self._body + self._tensors[name]["data_offsets"][0] + step * self.step_bytes(name)
+
+    def _blocks(self, name: str, steps: range | None) -> list[tuple[int, int]]:
+        steps = range(self._tensors[name]["shape"][0]) if steps is None else steps
+        first, last = self._offset(name, steps.start), self._offset(name, steps.stop)
         return [(low, min(low + _BLOCK_BYTES, last)) for low in range(first, last, _BLOCK_BYTES)]
 
     def _piece(self, low: int, high: int, first: int, last: int) -> bytearray:
@@ -160,11 +167,10 @@ class Shard:
         return cache.shared().read(key, fetch, first - low, last - low)
 
     def _array(self, name: str, start: int, count: int, read: Callable[[int, int], bytearray]) -> np.ndarray:
-        like = self.empty(name)
-        step_bytes = like.itemsize * math.prod(like.shape[1:])
-        first = self._body + self._tensors[name]["data_offsets"][0] + start * step_bytes
+        like, first = self._empty(name), self._offset(name, start)
         with self._reading():
-            return np.frombuffer(read(first, first + count * step_bytes), like.dtype).reshape(count, *like.shape[1:])
+            content = read(first, first + count * self.step_bytes(name))
+        return np.frombuffer(content, like.dtype).reshape(count, *like.shape[1:])
 
     @contextlib.contextmanager
     def _reading(self) -> Iterator[None]:

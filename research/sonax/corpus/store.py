@@ -113,6 +113,7 @@ class Prepared:
         self._opened: dict[int, tuple[Shard, dict[int, Label]]] = {}
         self._opening: dict[int, threading.Lock] = {}
         self._touched: dict[str, set[int]] | None = collections.defaultdict(set) if self._remote else None
+        self._runs: np.ndarray | None = None  # the bounds of runs of examples that are fetched together
         vars(self).pop("_table", None)
 
     def _part(self, shards: np.ndarray, split: str | None = None, numbers: Sequence[int] | None = None) -> "Prepared":
@@ -120,17 +121,24 @@ class Prepared:
         return part
 
     def sample(self) -> "Prepared":
-        """Training examples to fit statistics on: all of a small folder, and some thousands of a large one.
+        """Training examples to fit statistics on: all of a small folder, and some thousands from a large one.
 
         They include every language, the thousand most heard speakers, and the longest example.
         """
         if self is not self._whole or not self.catalogue.is_large:
             return self
         numbers = self.catalogue.summary.sample
-        return self._part(self.catalogue.shard_of(numbers), numbers=numbers)
+        return self._part(self.catalogue.shard_of(numbers), numbers=numbers)._in_runs()
 
     def only(self, split: str) -> "Prepared":
-        return self._part(self.catalogue.shards_with(split), split)
+        return self._part(self.catalogue.shards_with(split), split)._in_runs()
+
+    def _in_runs(self) -> "Prepared":
+        """Examples that follow each other in a shard are fetched together, if the cache can keep them all."""
+        if self._remote and self.cache_share(slice(None)) <= 2 * _CACHE_SHARE:
+            apart = (np.diff(self.numbers) > 1) | (np.diff(self._table.shards) > 0)
+            self._runs = np.concatenate([[0], np.flatnonzero(apart) + 1, [len(self)]])
+        return self
 
     def window(self, shards: np.ndarray) -> "Prepared":
         """The training examples of these shards, whose order gives the examples' `homes`."""
@@ -197,7 +205,12 @@ class Prepared:
     def _get(self, name: str, example: int) -> np.ndarray:
         table = self._table
         shard, start, count = (int(x[example]) for x in (table.shards, table.starts[name], table.lengths[name]))
-        return self._open(shard)[0].steps(name, start, count, with_neighbours=shard in self._dense)
+        among = None if shard in self._dense else range(start, start + count)
+        if self._runs is not None:
+            run = np.searchsorted(self._runs, example % len(self), "right")
+            first, last = self._runs[run - 1], self._runs[run] - 1
+            among = range(table.starts[name][first], table.starts[name][last] + table.lengths[name][last])
+        return self._open(shard)[0].steps(name, start, count, among)
 
     def _label(self, example: int) -> Label:
         self._note_use(_LABELS, shard := int(self._table.shards[example]))
@@ -260,7 +273,7 @@ class Prepared:
         for number in self._shards.tolist():
             self._fetch_shard(number, names, urgent=True)
         if names and not self._dense and self is not self._whole:
-            self.prefetch(np.arange(len(self)), names)
+            self.prefetch(np.arange(len(self)) if self._runs is None else self._runs[:-1], names)
 
 
 class _Lengths(Mapping[str, np.ndarray]):

@@ -69,8 +69,8 @@ def prepare_recipe(
         preprocessor = task.preprocessor(survey, folder)
         made = _made(recipe, preprocessor)
         if hosts.gather(not hosts.index() and _is_done(folder, survey, made))[0]:
-            if not hosts.index() and not catalogue.is_stored(folder, index := store.read_index(folder)):
-                catalogue.write_catalogue(folder, index)
+            if not hosts.index():
+                catalogue.write_catalogue(folder, store.read_index(folder))
             log.info(f"Nothing has changed. Report: {folder / 'report.html'}")
             return folder
         with hosts.together() as leading:
