@@ -184,8 +184,11 @@ def _several(value: Any) -> Sequence[Any]:
 
 
 def _check_apart(folder: Path, *inputs: PathLike | None) -> None:
+    def whole(name: PathLike) -> Path:
+        return Path(str(name)) if files.in_bucket(name) else files.path(name).resolve()
+
     for name in filter(None, inputs):
-        if files.path(name).resolve().is_relative_to(folder.resolve() / AUDIO):
+        if whole(name).is_relative_to(whole(folder) / AUDIO):
             raise InputError(f"{name} would be replaced by this evaluation; choose another --out")
 
 
