@@ -27,7 +27,7 @@ def main(speech, work, reader="7367"):
     prompt = next(c for c in clips if c.row.speaker == reader)
     for name, spoken in (
         ("tuned", sonax.load(run).generate(lines)),
-        ("prompted", sonax.load().generate(lines, voice=prompt.audio)),
+        ("prompted", sonax.load().generate(lines, voice=prompt.audio, clone=False)),
     ):
         for number, audio in enumerate(spoken, start=1):
             audio.save(work / name / f"{number:04}.wav")

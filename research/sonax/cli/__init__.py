@@ -26,6 +26,7 @@ for command in (
     data.fairseq,
     training.train,
     speak.generate,
+    speak.clone,
     listen.transcribe,
     scores.evaluate,
     scores.compare,

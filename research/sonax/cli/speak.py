@@ -23,7 +23,8 @@ def generate(
     model: Annotated[str, typer.Option(help=MODEL_HELP)] = "starter",
     seed: int = 0,
     speaker: Annotated[str | None, typer.Option(help="One of the model's trained voices.")] = None,
-    voice: Annotated[str | None, typer.Option(help="A clip of the voice to approach.")] = None,
+    voice: Annotated[list[str] | None, typer.Option(help="Clips to clone, with consent; or a saved voice.")] = None,
+    clone: Annotated[bool | None, typer.Option(" /--no-clone", help="Only approach --voice, which is quick.")] = None,
     turns: Annotated[str | None, typer.Option(help="For CSM: a corpus of the conversation's earlier turns.")] = None,
     lexicon: Annotated[str | None, typer.Option(help="A file of words, each with how it is said.")] = None,
     language: Annotated[str | None, typer.Option(help="Read numbers in this language, not the voice's own.")] = None,
@@ -53,6 +54,7 @@ def generate(
     from sonax.runs import speak
 
     options = {name: value for name, value in context.params.items() if name not in _NOT_OPTIONS}
+    options["voice"] = voice or None
     text = _standard_input() if text == "-" else text
     if text is not None and out == "-":
         return _pipe(stream_wav(speak.load_voice(model, precision, trust or ()).stream(text, **options)))
@@ -64,6 +66,20 @@ def generate(
         else:
             print_row(result["path"], result["seconds"], result["stop_reason"])
     return None
+
+
+def clone(
+    clips: Annotated[list[str], typer.Argument(help="10 to 60 s of one person's speech, in all.")],
+    out: Annotated[str, typer.Option("--out", "-o", help="The voice's file, ending in .safetensors.")],
+    model: Annotated[str, typer.Option(help=MODEL_HELP)] = "starter",
+    force: Annotated[bool, typer.Option("--force", help="Replace a file that is not a voice.")] = False,
+    trust: Trust = None,
+) -> None:
+    """Clone a voice, with its owner's consent, into a small file for `generate --voice`. Prints its path."""
+    from sonax.runs import speak
+
+    speak.clone_to_file(speak.load_voice(model, "float32", trust or ()), clips, files.path(out), force=force)
+    print_row(out)
 
 
 def _standard_input() -> str:

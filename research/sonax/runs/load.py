@@ -39,7 +39,10 @@ def load(model: PathLike = STARTER, *, precision: str = "float32", trust: Collec
     task, weights = read_model(model, trust)
     module = with_precision(assemble(task.skeleton, jax.device_put(weights)), precision)
     module.eval()
-    return task.predictor(module)
+    loaded = task.predictor(module)
+    if precision != "float32":
+        loaded.precision, loaded.float32_weights = precision, lambda: read_model(model, trust).weights
+    return loaded
 
 
 def model_folder(model: PathLike) -> Path:

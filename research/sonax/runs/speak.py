@@ -33,6 +33,20 @@ def load_voice(model: PathLike, precision: str, trust: Collection[str] = ()) -> 
     return loaded
 
 
+def clone_to_file(model: Synthesiser, clips: Sequence[PathLike], out: Path, *, force: bool = False) -> None:
+    from sonax.tasks.text_to_audio import sampler, voices
+
+    if not isinstance(model, sampler.CodecLmSynthesiser):
+        raise InputError("this kind of model cannot clone a voice")
+    voices.check_name(out)
+    if out.exists() and not force:
+        try:
+            voices.Voice.load(out)
+        except InputError:
+            raise InputError(f"{out} exists and is not a voice; choose another name, or add --force") from None
+    model.clone(clips).save(out)
+
+
 def spoken_lines(file: PathLike) -> list[tuple[str, str]]:
     """The lines that are not blank, each with its `file:line`."""
     lines = files.read_lines(files.path(file))
@@ -94,7 +108,8 @@ def _check(
         for path, note in ({job.path: ""} | beside).items():
             if path.exists() and path.stat().st_size and not written_by_sonax(job.path, note):
                 raise InputError(f"{path} exists and sonax did not write it; choose another name, or add --force")
-    checked = voice.options(**options)
+    # Without the voice, so that a wrong text is named before any cloning.
+    checked = voice.options(**{name: value for name, value in options.items() if name != "voice"})
     for job in jobs:
         try:
             voice.pieces(job.text, checked)

@@ -19,7 +19,7 @@ from sonax.corpus.store import Prepared
 from sonax.corpus.survey import DataConfig, Survey
 from sonax.errors import InputError
 from sonax.layers import lora
-from sonax.layers.weights import Weights, skeleton
+from sonax.layers.weights import Weights, skeleton, weights_of
 from sonax.pipeline.dataset import Batches
 from sonax.text import TextConfig, Tokenizer
 from sonax.training.config import TrainConfig
@@ -128,6 +128,8 @@ class Model:
     def __init__(self, task: Any, module: Any):
         self.task, self.module = task, module
         self.config, self.tokenizer = task.config, task.tokenizers.get("text")
+        self.precision = "float32"
+        self.float32_weights: Callable[[], Weights] = lambda: weights_of(self.module)
 
     def loss(self, module: nnx.Module, batch: Batch) -> jax.Array:
         """The task's mean loss: a plain function, for `nnx.grad`."""

@@ -35,8 +35,8 @@ def guess(word: str) -> tuple[str, ...]:
         totals_BV = scores_B[:, None] + logits_BV - np.log(np.exp(logits_BV).sum(axis=1, keepdims=True))
         rows_B, chosen_B = np.divmod(np.argpartition(-totals_BV.ravel(), _BEAM)[:_BEAM], len(labels))
         paths_BT, scores_B = np.column_stack([chosen_B, paths_BT[rows_B]]), totals_BV[rows_B, chosen_B]
-    _, best = max(zip(zip(stresses_V[paths_BT].any(axis=1), scores_B, strict=True), paths_BT.tolist(), strict=True))
-    return tuple(" ".join(labels[index] for index in best).split())
+    best = np.lexsort((scores_B, stresses_V[paths_BT].any(axis=1)))[-1]  # with a main stress, if any path has one
+    return tuple(" ".join(labels[index] for index in paths_BT[best]).split())
 
 
 def inputs(word: str) -> np.ndarray:

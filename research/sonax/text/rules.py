@@ -4,10 +4,11 @@ import dataclasses
 import functools
 import re
 from collections.abc import Callable, Iterable
+from typing import TypeAlias
 
 import regex
 
-Match = regex.Match[str]
+Match: TypeAlias = regex.Match[str]
 DIGIT = "[0-9]"
 
 _CONTEXT = 60  # characters

@@ -127,28 +127,29 @@ def _lines(written: str, marks: Sequence[_Mark], language: str, most: int) -> It
     masked, waiting, done = "".join(letters), collections.deque(marks), 0
     visible = re.finditer(r"\S", masked)
     for piece, pause in split_sentences(masked, most, language) if most else [Piece(masked, "paragraph")]:
-        *_, last = None, *itertools.islice(visible, len(piece) - piece.count(" "))  # only white space has changed
-        if last is None or last.end() <= done:
+        # Splitting has changed only white space.
+        stop = max((sign.end() for sign in itertools.islice(visible, len(piece) - piece.count(" "))), default=0)
+        if stop <= done:
             continue
         start, said = done, []
-        while waiting and waiting[0].start < last.end():
+        while waiting and waiting[0].start < stop:
             mark = waiting.popleft()
             given = (
                 mark.said if isinstance(mark.said, str) else phonemes.inline(written[mark.start : mark.stop], mark.said)
             )
             said += [written[done : mark.start], given]
             done = mark.stop
-        said.append(written[done : last.end()])
-        done = max(done, last.end())
+        said.append(written[done:stop])
+        done = max(done, stop)
         yield Line(written[start:done].strip(), "".join(said).strip(), pause)
 
 
 def as_written(written: str, spoken: Sequence[Segment]) -> list[Segment]:
     """Times the words of a line by those that were spoken for it. Words that were rewritten share their time."""
     words = written.split()
-    keys = ([regex.sub(r"\W", "", word.lower()) for word in side] for side in (words, [word.text for word in spoken]))
+    seen, heard = ([regex.sub(r"\W", "", w.lower()) for w in side] for side in (words, [word.text for word in spoken]))
     timed: list[Segment] = []
-    for kind, first, stop, early, late in difflib.SequenceMatcher(None, *keys, autojunk=False).get_opcodes():
+    for kind, first, stop, early, late in difflib.SequenceMatcher(None, seen, heard, autojunk=False).get_opcodes():
         if kind == "equal":
             timed += [
                 Segment(at.start, at.end, word) for word, at in zip(words[first:stop], spoken[early:late], strict=True)

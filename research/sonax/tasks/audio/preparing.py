@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,20 +13,23 @@ from sonax import corpus, files, hosts
 from sonax.audio.features import FeatureConfig, extract
 from sonax.audio.wave import Audio
 from sonax.checkpoints.tensors import Tensors, save_tensors
-from sonax.codecs import load_codec
+from sonax.codecs import Codec, load_codec
 from sonax.corpus.prepare import Encoded, digest_rows
 from sonax.corpus.survey import Survey
 from sonax.errors import InputError
 from sonax.models.aligner import Aligner, Utterance, cepstra
 from sonax.tasks.audio.recipe import AudioConfig, AudioRecipe
 from sonax.tasks.base import Preprocessor
-from sonax.text import TextConfig, build_tokenizer, languages
+from sonax.text import TextConfig, Tokenizer, build_tokenizer, languages
 from sonax.text.spelling import SpellingTokenizer
 
 _FBANK = FeatureConfig(bins=40)
 _ALIGNER_CLIPS, _ALIGNER_SECONDS = 2000, 5400
 _SILENT_RMS = 1e-5
 _PEAK = 0.99
+_PROMPT_SECONDS = 30
+
+Codes = dict[tuple[Audio, int], np.ndarray]  # by clip and copy
 
 
 def levelled(audio: Audio, config: AudioConfig, rate: int) -> np.ndarray:
@@ -37,32 +41,37 @@ def levelled(audio: Audio, config: AudioConfig, rate: int) -> np.ndarray:
     return np.pad(samples, (round(config.lead_ms * rate / 1000), round(config.tail_ms * rate / 1000)))
 
 
+def mean_voice(clips: Sequence[Audio], config: AudioConfig, codec: Codec) -> np.ndarray:
+    """The mean code vector of the start of each clip."""
+    starts = (Audio(clip.samples[: _PROMPT_SECONDS * clip.rate], clip.rate) for clip in clips)
+    codes = codec.encode([levelled(start, config, codec.rate) for start in starts], codec.rate)
+    return codec.voice(np.concatenate(codes))
+
+
 def preprocessor(config: AudioRecipe, survey: Survey, folder: Path, *, align: bool) -> Preprocessor:
-    encoder = _Encoder(config, survey)
-    metadata = {"codes": recipes.plain(encoder.codec.space), "aligned": align}
+    codec = load_codec(config.codec.name, config.codec.codebooks)
+    tokenizers = {"text": build_tokenizer(_in_language(config.text, survey), (row.text for row in survey.rows()))}
+    if config.tags:
+        tokenizers["tags"] = build_tokenizer(config.tags, (row.tags for row in survey.rows()))
+    encoder = Encoder(config.audio, codec, tokenizers)
+    metadata = {"codes": recipes.plain(codec.space), "aligned": align}
     if align:
         metadata["aligner"] = encoder.fit_aligner(survey, folder)
-    return Preprocessor(encoder, encoder.tokenizers, metadata)
+    return Preprocessor(encoder, tokenizers, metadata)
 
 
-class _Encoder:
-    def __init__(self, config: AudioRecipe, survey: Survey):
-        self._audio = config.audio
-        self.codec = load_codec(config.codec.name, config.codec.codebooks)
-        self.tokenizers = {
-            "text": build_tokenizer(_in_language(config.text, survey), (row.text for row in survey.rows()))
-        }
-        if config.tags:
-            self.tokenizers["tags"] = build_tokenizer(config.tags, (row.tags for row in survey.rows()))
-        self._aligner: Aligner | None = None
-        self._silent: list[bool] = []
+class Encoder:
+    def __init__(
+        self, audio: AudioConfig, codec: Codec, tokenizers: dict[str, Tokenizer], aligner: Aligner | None = None
+    ):
+        self._audio, self.codec, self.tokenizers, self._aligner = audio, codec, tokenizers, aligner
+        self._silent: list[bool] = getattr(tokenizers["text"], "silent", [])
 
     def fit_aligner(self, survey: Survey, folder: Path) -> str:
         """Fits an aligner, unless `folder` has the one of these very rows, and returns its fingerprint."""
         text = self.tokenizers["text"]
         if not isinstance(text, SpellingTokenizer):
             raise InputError(f"model.aligned needs text.kind=characters or phonemes, not {text.kind}")
-        self._silent = text.silent
         settings = json.dumps([text.fingerprint, self._audio.letters, self._audio.copies])
         key = digest_rows(enumerate(survey.rows(most=_ALIGNER_CLIPS)), settings)
         path = folder / f"aligner-{key[:8]}.safetensors"
@@ -80,7 +89,7 @@ class _Encoder:
         for number, clip in enumerate(corpus.load(survey.rows(most=_ALIGNER_CLIPS), max_seconds=60)):
             if isinstance(clip, corpus.Clip) and not _flaw(clip):
                 ids = self._ids(clip.row, number % self._audio.copies)
-                sample.append(Utterance.of(_cepstra(clip), ids, self._silent))
+                sample.append(Utterance.of(clip_cepstra(clip), ids, self._silent))
                 if (seconds := seconds + clip.seconds) > _ALIGNER_SECONDS:
                     break
         if not (sample := [utterance for utterance in sample if utterance.fits]):
@@ -97,30 +106,34 @@ class _Encoder:
             return text.spell(row.text, rng, self._audio.letters).ids
         return text.encode(row.text)
 
-    def __call__(self, clips: list[corpus.Clip]) -> list[Encoded | str]:
+    def codes(self, wanted: Sequence[tuple[Audio, int]]) -> Codes:
+        """The codes of these copies of these clips. Each copy starts a further fraction of a frame late."""
+        level = {audio: levelled(audio, self._audio, self.codec.rate) for audio in {audio for audio, _ in wanted}}
+        waves = [np.pad(level[audio], (int(copy / self._audio.copies * self.codec.hop), 0)) for audio, copy in wanted]
+        return dict(zip(wanted, self.codec.encode(waves, self.codec.rate), strict=True))
+
+    def __call__(self, clips: list[corpus.Clip], codes: Codes | None = None) -> list[Encoded | str]:
         results = [_flaw(clip) or self._texts(clip) for clip in clips]
-        waves, copies, utterances = [], [], []
+        copies, utterances = [], []
         for number, (clip, result) in enumerate(zip(clips, results, strict=True)):
             if isinstance(result, str) or clip.audio is None:
                 continue
             if self._aligner:
-                x_TD = _cepstra(clip)
+                x_TD = clip_cepstra(clip)
                 spoken = [Utterance.of(x_TD, copy["tokens"].tolist(), self._silent) for copy in result.copies]
                 if not all(utterance.fits for utterance in spoken):
                     results[number] = f"the text has nothing to say, or too much for {clip.seconds:.2f} s of audio"
                     continue
                 utterances += spoken
-            samples = levelled(clip.audio, self._audio, self.codec.rate)
-            for late, copy in zip(np.arange(self._audio.copies) / self._audio.copies, result.copies, strict=False):
-                waves.append(np.pad(samples, (int(late * self.codec.hop), 0)))
-                copies.append((copy, late))
+            copies += [(copy, (clip.audio, order)) for order, copy in enumerate(result.copies)]
 
-        for (copy, _), codes_TK in zip(copies, self.codec.encode(waves, self.codec.rate), strict=True):
-            copy["codes"] = codes_TK.astype(np.uint16)
-            copy["voice"] = self.codec.voice(codes_TK)[None].astype(np.float16)
+        codes = codes or self.codes([key for _, key in copies])
+        for copy, key in copies:
+            copy["codes"] = codes[key].astype(np.uint16)
+            copy["voice"] = self.codec.voice(codes[key])[None].astype(np.float16)
         if self._aligner:
-            for (copy, late), counts_S in zip(copies, self._aligner.durations(utterances), strict=True):
-                copy["durations"] = self._in_frames(counts_S, late, len(copy["codes"]))
+            for (copy, (_, order)), counts_S in zip(copies, self._aligner.durations(utterances), strict=True):
+                copy["durations"] = self._in_frames(counts_S, order / self._audio.copies, len(copy["codes"]))
         return results
 
     def _texts(self, clip: corpus.Clip) -> Encoded | str:
@@ -158,6 +171,6 @@ def _flaw(clip: corpus.Clip) -> str:
     return "the audio is silent" if clip.audio.samples.std() < _SILENT_RMS else ""
 
 
-def _cepstra(clip: corpus.Clip) -> np.ndarray:
+def clip_cepstra(clip: corpus.Clip) -> np.ndarray:
     assert clip.audio is not None
     return cepstra(extract(_FBANK, [clip.audio.resample(_FBANK.rate).samples])[0])

@@ -3,7 +3,7 @@
 import dataclasses
 import zlib
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import numpy as np
@@ -66,6 +66,7 @@ class Options:
     seconds: float | None
     lexicon: UserLexicon | None = None
     language: str | None = None
+    module: Any = None  # in place of the model's own, for a cloned voice
 
     def params(self, codebooks: int, scales: Sequence[float] = ()) -> SamplingParams:
         floats = (self.sampling.temperatures(codebooks), self.sampling.top_p, scales)

@@ -22,7 +22,7 @@ from sonax.files import PathLike
 from sonax.progress import log
 from sonax.tasks.audio import metadata
 from sonax.tasks.audio.pieces import MAX_SECONDS, Piece, cut
-from sonax.tasks.audio.preparing import levelled
+from sonax.tasks.audio.preparing import mean_voice
 from sonax.tasks.audio.speech import Options, Pronunciation, Request, Sample, Speech, StopReason, Word, looping
 from sonax.tasks.base import Model, Task
 from sonax.text import script, spellout
@@ -32,7 +32,17 @@ from sonax.text.user_lexicon import UserLexicon
 from sonax.tuning import lanes
 
 _WINDOW = 4  # batches of sentences that are sorted by length and held at a time, for each device
-_PROMPT_SECONDS = 30
+
+Clips = PathLike | Audio | Sequence[PathLike | Audio]
+
+
+def read_clips(clips: Clips) -> list[Audio]:
+    from sonax.audio.io import read_audio
+
+    several: Any = clips if isinstance(clips, list | tuple) else [clips]
+    if not several:
+        raise InputError("a voice needs at least one clip")
+    return [clip if isinstance(clip, Audio) else read_audio(clip) for clip in several]
 
 
 class Synthesiser(Model, abc.ABC):
@@ -97,7 +107,7 @@ class Synthesiser(Model, abc.ABC):
         self,
         *,
         seed: int = 0,
-        voice: PathLike | Audio | None = None,
+        voice: Clips | None = None,
         tags: str = "",
         negative: str = "",
         seconds: float | None = None,
@@ -134,6 +144,7 @@ class Synthesiser(Model, abc.ABC):
         if not isinstance(self.tokenizer, SpellingTokenizer):
             raise InputError(f"this model reads {self.tokenizer.kind} tokens, so it has no pronunciations to show")
         symbols, said = self.tokenizer.symbols, []
+        settings.pop("voice", None)  # which changes no word, and may take long to clone
         for piece in self.pieces(text, self.options(**settings)):
             ids, words, _ = self.tokenizer.spell(piece.text)
             for word, start, stop in words:
@@ -181,20 +192,14 @@ class Synthesiser(Model, abc.ABC):
     def _decode(self, codes: list[np.ndarray]) -> list[Audio]:
         return self.codec.decode(codes)
 
-    def _voice(self, speaker: str | None, prompt: PathLike | Audio | None) -> np.ndarray | None:
+    def _voice(self, speaker: str | None, prompt: Clips | None) -> np.ndarray | None:
         voices = self.task.metadata["speakers"]
         if not voices:
             if speaker is not None or prompt is not None:
                 raise InputError("this model has no voices; train one with model.voices=true")
             return None
         if prompt is not None:
-            from sonax.audio.io import read_audio
-
-            audio = prompt if isinstance(prompt, Audio) else read_audio(prompt)
-            audio = Audio(audio.samples[: _PROMPT_SECONDS * audio.rate], audio.rate)
-            return self.codec.voice(
-                self.codec.encode(levelled(audio, self.config.audio, self.codec.rate), self.codec.rate)
-            )
+            return mean_voice(read_clips(prompt), self.config.audio, self.codec)
         if speaker is not None and speaker not in voices:
             raise unknown("speaker", speaker, voices)
         return np.array(voices[self.speakers[0] if speaker is None else speaker], np.float32)

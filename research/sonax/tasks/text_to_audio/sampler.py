@@ -1,29 +1,36 @@
 """Samples codes from the codec language model."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from sonax.audio.wave import Audio
 from sonax.decoding import drivers, loop
 from sonax.errors import InputError
+from sonax.layers.weights import assemble
 from sonax.models.codec_lm import CodecLm, Prompt
+from sonax.tasks import stored
 from sonax.tasks.audio.speech import Options, Request, Speech, Word
-from sonax.tasks.audio.synthesiser import Synthesiser
-from sonax.tasks.base import Task
+from sonax.tasks.audio.synthesiser import Clips, Synthesiser, read_clips
+from sonax.tasks.base import StoredModel, Task
 from sonax.tasks.text_to_audio import programs
+from sonax.tasks.text_to_audio.voices import SUFFIX, Voice, fingerprint
 from sonax.text.spelling import SpellingTokenizer
 from sonax.text.t5 import T5Tokenizer
 from sonax.tokens.delay import extra_steps, undelay
 from sonax.tokens.timeline import timeline
+from sonax.tuning.precision import with_precision
 from sonax.tuning.shapes import full_batch, length_bucket, padded
 
 _GRACE_SECONDS = 0.4  # how long after its text an aligned model has to end
 _LEAST_SOUND_SECONDS = 0.04
 _MOST_TOKEN_SECONDS = 2.0
+_CLONED_SAMPLING = {"drawn_codebooks": 4, "fine_temperature": 0.7}
 
 
 class Schedule(NamedTuple):
@@ -41,9 +48,49 @@ class CodecLmSynthesiser(Synthesiser):
     def __init__(self, task: Task, module: CodecLm):
         super().__init__(task, module)
         self._model, self.ends = module.config, module.config.ends
+        self._last_voice: tuple[Any, CodecLm] | None = None  # kept so that a stream in it starts at once
 
-    def options(self, **settings: Any) -> Options:  # type: ignore[override]
-        options, model = super().options(**settings), self._model
+    def clone(self, clips: Clips) -> Voice:
+        """Learns a voice from 10 to 60 s of one person's speech, or takes it from the cache. Ask for their consent."""
+        from sonax.tasks.text_to_audio import cloning
+
+        if not self._model.voices:
+            raise InputError("this model has no voices; train one with model.voices=true")
+        return cloning.clone(self._stored(), lambda: self.codec, read_clips(clips))
+
+    def _stored(self) -> StoredModel:
+        return stored.merged(StoredModel(self.task, jax.device_get(self.float32_weights())))
+
+    def _cloned(self, voice: Any, clone: bool) -> Voice | None:
+        given = list(voice) if isinstance(voice, list | tuple) else [voice]
+        if saved := [each for each in given if isinstance(each, Voice) or str(each).endswith(SUFFIX)]:
+            if len(given) > 1:
+                raise InputError("a saved voice cannot be mixed with other voices or clips")
+            return saved[0] if isinstance(saved[0], Voice) else Voice.load(saved[0])
+        return self.clone(voice) if clone and voice is not None else None
+
+    def _speaking_as(self, voice: Voice, settings: dict[str, Any]) -> Options:
+        usual: dict[str, Any] = _CLONED_SAMPLING if voice.weights and self.module.head.follows_means else {}
+        options = super().options(**usual | {name: value for name, value in settings.items() if value is not None})
+        task, weights = self._stored()
+        key = (fingerprint(weights), voice.model, fingerprint(voice.weights))
+        if (last := self._last_voice) is None or last[0] != key:
+            skeleton = (task if "lora" in self.task.metadata else self.task).skeleton
+            module = with_precision(assemble(skeleton, jax.device_put(voice.applied(weights))), self.precision)
+            self._last_voice = last = key, module
+        if options.voice is None or options.voice.shape != voice.mean_E.shape:
+            raise InputError("this voice is damaged: its mean does not fit the model")
+        return dataclasses.replace(options, voice=voice.mean_E, module=last[1])
+
+    def options(self, *, voice: Any = None, clone: bool | None = None, **settings: Any) -> Options:  # type: ignore[override]
+        """`voice` may also be a `Voice` or its file. With `clone` false, clips only set the mean code vector."""
+        if voice is not None and settings.get("speaker") is not None:
+            raise InputError("give a speaker or a voice, not both")
+        options, model = super().options(**settings), self._model  # so that a mistake is named before any cloning
+        if cloned := self._cloned(voice, clone is not False):
+            options = self._speaking_as(cloned, settings)
+        elif voice is not None:
+            options = super().options(voice=voice, **settings)
         if options.tags and not model.tags:
             raise InputError("this model takes no tags")
         if options.sampling.speed != self.config.sampling.speed and not model.aligned:
@@ -93,7 +140,7 @@ class CodecLmSynthesiser(Synthesiser):
         texts = {"text": [row.text for row in rows], "tags": [options.tags] * len(rows)}
         prompts = {name: self._prompt(name, texts[name], options) for name in self._model.encoders}
         voices_B1E = None if options.voice is None else np.tile(options.voice, (len(prompts["text"].ids_BS), 1, 1))
-        encoded = programs.encode(self.module, prompts, voices_B1E)
+        encoded = programs.encode(module := options.module or self.module, prompts, voices_B1E)
 
         originals = slice(None, None, len(guided) + 1)
         schedules: list[Schedule] = []
@@ -113,16 +160,14 @@ class CodecLmSynthesiser(Synthesiser):
         moments = tuple(map(np.stack, zip(*timelines, strict=True))) if timelines else None
         attended = [name for name in prompts if name != "text" or not self._model.aligned]
         last_empty = attended == list(guided)[-1:] and not options.negative
-        state, context = programs.begin(
-            self.module, encoded, moments, limits_B, capacity=capacity, last_empty=last_empty
-        )
+        state, context = programs.begin(module, encoded, moments, limits_B, capacity=capacity, last_empty=last_empty)
         noise = options.noise(rows, least_B, capacity, len(delays))
         labels = zip(requests, [schedule.words for schedule in schedules] or [()] * len(rows), strict=False)
         return drivers.Batch(state, (context, noise), len(rows), dict(enumerate(labels)))
 
     def _runner(self, options: Options) -> drivers.Run:
         params = options.params(len(self._delays), list(self._guidance(options).values()))
-        return functools.partial(programs.advance, self.module, params=params)
+        return functools.partial(programs.advance, options.module or self.module, params=params)
 
     @property
     def _delays(self) -> tuple[int, ...]:

@@ -18,7 +18,8 @@ _NEVER_AFTER_ARTICLE = words("and are as b for has in is of on or plus minus equ
 
 def pronounce(chunks: Sequence[str]) -> list[lexicon.Phonemes]:
     """The phonemes of each word in a text that is split as gap, word, gap, ..., gap. Foreign scripts get none."""
-    tokens, places = [], []
+    tokens: list[str] = []
+    places = []
     for index, chunk in enumerate(chunks):
         if index % 2:
             places.append(len(tokens))
