@@ -139,7 +139,7 @@ def _lease(file: Any) -> Iterator[None]:
 
     def renew() -> None:
         while not done.wait(_RENEWAL_SECONDS):
-            with contextlib.suppress(OSError, *remote.errors()):
+            with contextlib.suppress(*remote.errors()):
                 file.fs.pipe_file(file.path, uuid.uuid4().bytes)
 
     (renewing := threading.Thread(target=renew, daemon=True)).start()
@@ -148,5 +148,5 @@ def _lease(file: Any) -> Iterator[None]:
     finally:
         done.set()
         renewing.join()
-        with contextlib.suppress(OSError, *remote.errors()):  # a file that stays behind lapses by itself
+        with contextlib.suppress(*remote.errors()):  # a file that stays behind lapses by itself
             file.unlink(missing_ok=True)

@@ -19,10 +19,11 @@ _lock = threading.Lock()
 
 
 def errors() -> tuple[type[Exception], ...]:
-    """What a bucket raises besides `OSError`. Ask in the `except` clause itself: only a used client can fail."""
+    """What a file raises, on a disk or in a bucket. Ask in the `except` clause itself: only a used client can fail."""
     if not (retry := sys.modules.get("gcsfs.retry")):
-        return ()
-    return (retry.HttpError, sys.modules["google.auth.exceptions"].GoogleAuthError, *retry.RETRIABLE_EXCEPTIONS)
+        return (OSError,)
+    refused = sys.modules["google.auth.exceptions"].GoogleAuthError
+    return (OSError, retry.HttpError, refused, *retry.RETRIABLE_EXCEPTIONS)
 
 
 def patiently(request: Callable[..., T], name: str, *arguments: Any, **options: Any) -> T:
@@ -33,7 +34,7 @@ def patiently(request: Callable[..., T], name: str, *arguments: Any, **options: 
     while True:
         try:
             return request(name, *arguments, **options)
-        except (OSError, *errors()) as error:
+        except errors() as error:
             passing = is_retriable(error) or isinstance(error, TimeoutError | ConnectionError)
             if not passing or time.monotonic() > deadline:
                 raise

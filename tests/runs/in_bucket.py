@@ -117,9 +117,9 @@ def enlarged(small):
         examples = []
         for number in range(shard * ROWS, (shard + 1) * ROWS):
             label = dataclasses.replace(
-                data.labels[number % 13], id=str(number), split="train" if number % 200 else "dev"
+                data.labels[number % len(data)], id=str(number), split="train" if number % 200 else "dev"
             )
-            arrays = {name: data.get(name, number % 13) for name in data.lengths}
+            arrays = {name: data.get(name, number % len(data)) for name in data.lengths}
             examples.append(
                 store.Example(label, arrays | {"codes": np.random.default_rng(number).permutation(arrays["codes"])})
             )

@@ -77,7 +77,7 @@ class Checkpoints:
     def _guarded(self, action: Any, *args: Any, **kwargs: Any) -> None:
         try:
             action(*args, **kwargs)
-        except (OSError, ValueError, *remote.errors()) as error:
+        except (ValueError, *remote.errors()) as error:  # type: ignore[misc]
             raise InputError(
                 f"cannot write a checkpoint to {self._folder} ({str(error)[:200]}); "
                 "the earlier ones are intact, so make room and run the same command again"

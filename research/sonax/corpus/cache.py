@@ -111,4 +111,5 @@ def _waiting() -> queue.PriorityQueue:
     return waiting
 
 
-os.register_at_fork(after_in_child=lambda: (_cache.cache_clear(), _waiting.cache_clear()))
+os.register_at_fork(after_in_child=_cache.cache_clear)
+os.register_at_fork(after_in_child=_waiting.cache_clear)

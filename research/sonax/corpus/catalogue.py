@@ -41,7 +41,7 @@ class Catalogue:
 
     def __init__(self, summary: Summary, shards: int, read: Callable[[int, int], Any]):
         self.summary, self.shards, self._read = summary, shards, read
-        sizes = np.sum([np.zeros(shards, np.int64), *summary.counts.values()], axis=0)
+        sizes = np.sum([[0] * shards, *summary.counts.values()], axis=0, dtype=np.int64)
         self.firsts = np.append(0, sizes.cumsum())  # the number of each shard's first example, and then the count
         self.window_shards = int(np.clip(_WINDOW_BYTES * shards // max(summary.nbytes, 1), *_WINDOW_SHARDS))
         self.is_large = shards > self.window_shards
@@ -118,7 +118,8 @@ def _scan(folder: Path, index: dict[str, Any], table: BinaryIO) -> Summary:
             if split not in summary.counts:
                 summary.counts[split] = [0] * shards
             summary.counts[split][number] = count
-        columns = [list(map(list(summary.counts).index, splits)), *(lengths[name] for name in summary.step_bytes)]
+        codes_N = np.array(list(map(list(summary.counts).index, splits)))
+        columns = [codes_N, *(lengths[name] for name in summary.step_bytes)]
         table.write((table_NC := np.stack(columns, axis=1).astype("<i4")).tobytes())
         if train := [place for place, split in enumerate(splits) if split == "train"]:
             sampler.add(number, first + np.array(train), [labels[place] for place in train], table_NC[train, 1:])

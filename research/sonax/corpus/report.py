@@ -94,7 +94,7 @@ def write_report(
 
 def _shown(sample: tuple[str, np.ndarray, Audio | None]) -> tuple[str, str, str | None]:
     title, logs_TF, audio = sample
-    return title, pages.spectrogram_uri(logs_TF), audio and audio.preview_uri()
+    return title, pages.spectrogram_uri(logs_TF), audio.preview_uri() if audio else None
 
 
 def _sounds(

@@ -92,7 +92,7 @@ def write_shard(path: Path, examples: Sequence[Example], notes: Any = None) -> N
         start, end = end, end + sum(piece.nbytes for piece in pieces)
         shape = [sum(map(len, pieces)), *pieces[0].shape[1:]]
         header[name] = {"dtype": _DTYPE_NAMES[pieces[0].dtype], "shape": shape, "data_offsets": [start, end]}
-        body += [piece.reshape(-1).view(np.uint8) for piece in pieces]
+        body += [piece.reshape(-1).view(np.uint8).data for piece in pieces]
     for content in body:
         digest.update(content)
     header["__metadata__"] = {"labels": labels, "notes": json.dumps(notes), "digest": digest.hexdigest()}

@@ -69,7 +69,7 @@ def _digest(folder: Path, shards: int) -> Any:
     for shard in each_shard(lambda shard: shard, folder, range(shards)):
         digest.update(shard.metadata["labels"].encode())
         for name in shard.names:
-            digest.update(shard.whole(name).reshape(-1).view(np.uint8))
+            digest.update(shard.whole(name).reshape(-1).view(np.uint8).data)
     return digest
 
 
@@ -104,7 +104,7 @@ class Prepared:
         self._whole = self
         self._select(np.arange(self.catalogue.shards))
         if self._remote and self.catalogue.summary.nbytes <= 2 * _CACHE_SHARE * cache.shared().size:
-            self._dense = set(self._shards.tolist())
+            self._dense.update(self._shards.tolist())
 
     def _select(self, shards: np.ndarray, split: str | None = None, numbers: Sequence[int] | None = None) -> None:
         self._shards, self._split, self._numbers = shards, split, numbers
@@ -249,7 +249,7 @@ class Prepared:
     def cache_share(self, examples: Any, names: Iterable[str] = ()) -> float:
         """How much of the cache these examples would take."""
         step_bytes = self.catalogue.summary.step_bytes
-        taken = sum(step_bytes[name] * int(self.lengths[name][examples].sum()) for name in names or step_bytes)
+        taken: int = sum(step_bytes[name] * int(self.lengths[name][examples].sum()) for name in names or step_bytes)
         return taken / cache.shared().size
 
     def _fetch_shard(self, number: int, names: list[str], *, urgent: bool) -> None:

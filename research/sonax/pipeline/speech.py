@@ -176,12 +176,14 @@ class SpeechPipeline(Batches):
                     batch["hidden_bins"][row, 0, band] = True
         return batch
 
-    def _features(self, xp: Any, stored: Any, mask_BT1: Any, *hidden: Any) -> Any:
+    def _features(self, xp: Any, stored: Any, mask_BT1: Any, hidden_BT1: Any, hidden_B1F: Any) -> Any:
         features_BTF = self._inputs.decode(stored, mask_BT1, xp)
         if xp is not np:
             features_BTF = tensorflow().ensure_shape(features_BTF, [None, None, self._width])
         features_BTF = self._normaliser.apply(features_BTF, mask_BT1, xp)
-        return self._specaugment.apply(features_BTF, mask_BT1, *hidden, xp) if self._specaugment else features_BTF
+        if self._specaugment:
+            return self._specaugment.apply(features_BTF, mask_BT1, hidden_BT1, hidden_B1F, xp)
+        return features_BTF
 
     def _in_numpy(self, batch: Arrays) -> Arrays:
         """A row at a time, which stays in the processor's cache."""

@@ -248,7 +248,7 @@ def _report(task: Task, survey: Survey, folder: Path, shards: int, checked: reci
         (corpus.Rejected(**rejected) for rejected in shard_notes(folder, shards, "rejected")),
         samples,
         _planned(task, folder),
-        lambda wanted: corpus.load(filter(wanted, survey.rows(None)), survey.max_seconds),
+        lambda wanted: corpus.load((row for row in survey.rows(None) if wanted(row)), survey.max_seconds),
         checked,
     )
     log.info(f"Prepared {found['clips']} clips, {60 * found['hours']:.1f} minutes. Report: {folder / 'report.html'}")

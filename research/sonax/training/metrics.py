@@ -66,5 +66,5 @@ class MetricsLog:
                     with files.atomic(self._run / file.relative_to(self._folder).as_posix()) as scratch:
                         scratch.write_bytes(content)
                     self._sizes[file] = len(content)
-                except (OSError, *remote.errors()) as error:
+                except remote.errors() as error:
                     log.warning(f"Cannot write {file.name} to {self._run} ({error}); training goes on.")
