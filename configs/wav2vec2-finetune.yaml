@@ -7,4 +7,4 @@ features: {kind: waveform}
 normalise: none
 batching: {frames_per_batch: 640000, max_frames: 480000, min_frames: 800, max_shapes: 4, specaugment: none}
 train: {steps: 200, optimizer: adamw, learning_rate: 2.0e-5, schedule: linear, warmup: 0.1, weight_decay: 0,
-        freeze: ["encoder.subsample.*", "encoder.norms.*"], save_every: 100, log_every: 5}
+        freeze: ["encoder.subsample.*"], save_every: 100, log_every: 5}

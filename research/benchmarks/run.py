@@ -21,6 +21,7 @@ PARTS = (
     "voice",
     "codec",
     "whisper",
+    "wav2vec2",
     "scoring",
     "musicgen",
     "training",

@@ -44,7 +44,7 @@ def test_fine_tuning_adds_new_letters_and_keeps_the_convolutions(golden, tiny_co
     before, after = read_model(folder), read_model(run)
     assert after.task.tokenizers["text"].symbols == [*before.task.tokenizers["text"].symbols, "Ö", "Ü"]
     same = {name for name, value in before.weights.items() if np.array_equal(value, after.weights[name])}
-    assert same == {name for name in before.weights if name.startswith(("encoder.subsample", "encoder.norms"))}
+    assert same == {name for name in before.weights if name.startswith("encoder.subsample")}
 
 
 @pytest.mark.parametrize("shape", ["base", "large"])

@@ -1,4 +1,9 @@
-"""wav2vec2-base-960h, greedy, from a folder of clips to text."""
+"""wav2vec2-base-960h, greedy, from a folder of clips to text.
+
+It also prints how far each clip's logits are from transformers' in float64 and in float32, and those two apart.
+"""
+
+import sys
 
 import numpy as np
 import soundfile
@@ -8,10 +13,10 @@ import transformers as hf
 import sonax
 from sonax import corpus
 from sonax.tasks.speech_to_text import waveforms
-from speed.timing import REAL_TIME, Row, in_turn, recordings
+from speed.timing import REAL_TIME, Row, recordings, timed
 
 MODEL = "facebook/wav2vec2-base-960h"
-CLIPS = 20
+CLIPS, COMPARED = 20, 8
 
 
 def rows(data):
@@ -21,14 +26,21 @@ def rows(data):
     processor = hf.Wav2Vec2Processor.from_pretrained(MODEL)
 
     @torch.inference_mode()
-    def by_them():
+    def by_them(paths):
         """A clip at a time, since padding changes what this model hears."""
         inputs = (processor(soundfile.read(path)[0], sampling_rate=16_000, return_tensors="pt") for path in paths)
-        logits = [peer(each.input_values).logits[0] for each in inputs]
+        logits = [peer(each.input_values.to(peer.dtype)).logits[0].numpy() for each in inputs]
         return logits, [processor.decode(each.argmax(-1)) for each in logits]
 
-    (our_time, found), (their_time, (logits, texts)) = in_turn([lambda: ours.transcribe(paths), by_them], 1)
-    error = max(np.abs(a - b.numpy()).max() for a, b in zip(waveforms.logits(ours.module, clips), logits, strict=True))
+    our_time, found = timed(lambda: ours.transcribe(paths))
+    their_time, (rounded, texts) = timed(lambda: by_them(paths), warm=lambda: by_them(paths[:2]))
+    our_time = min(our_time, timed(lambda: ours.transcribe(paths), warm=list)[0])
+    their_time = min(their_time, timed(lambda: by_them(paths), warm=list)[0])
     same, seconds = sum(a.text == b for a, b in zip(found, texts, strict=True)), sum(map(len, clips)) / 16_000
-    note = f"{same} texts are equal; logits differ by at most {error:.0e}"
+    note = f"{same} texts equal transformers'"
     yield Row(f"{CLIPS} clips, float32", REAL_TIME, seconds / our_time, {"transformers": seconds / their_time}, note)
+
+    peer.double()
+    exact, logits = by_them(paths[:COMPARED])[0], waveforms.logits(ours.module, clips[:COMPARED])
+    for name, pair in (("float64", (logits, exact)), ("float32", (logits, rounded)), ("its own", (rounded, exact))):
+        print(name, *(f"{np.abs(a - b).max():.1e}" for a, b in zip(*pair, strict=False)), file=sys.stderr)

@@ -12,8 +12,9 @@ from sonax.layers.attention import Memory
 from sonax.layers.convolution import Conv
 from sonax.layers.positions import Span
 from sonax.layers.transformer import Stack
+from sonax.layers.waveform import WaveformConfig
 from sonax.models.token_lm import InputConfig, Logits, PositionEmbedding, TokenLm, TokenLmConfig
-from sonax.models.waveform_encoder import WaveformConfig, WaveformEncoder
+from sonax.models.waveform_encoder import WaveformEncoder
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

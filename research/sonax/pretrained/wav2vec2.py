@@ -8,9 +8,9 @@ import numpy as np
 
 from sonax.errors import InputError
 from sonax.layers.config import StackConfig
+from sonax.layers.waveform import WaveformConfig
 from sonax.layers.weights import Weights
 from sonax.models.recogniser import Recogniser, RecogniserConfig, SpeechEncoderConfig
-from sonax.models.waveform_encoder import WaveformConfig
 from sonax.pretrained import names as maps
 from sonax.pretrained.loader import Names, Source, import_weights, require
 
@@ -87,10 +87,10 @@ def name_map(skeleton: Recogniser, present: Collection[str] = (f"{_POSITIONS}.we
             )
     names |= maps.norm("encoder.norm", "wav2vec2.feature_projection.layer_norm")
     names |= maps.linear("encoder.project", "wav2vec2.feature_projection.projection")
-    for number in range(len(skeleton.encoder.subsample)):
+    for number in range(len(skeleton.encoder.subsample.layers)):
         there = f"wav2vec2.feature_extractor.conv_layers.{number}"
-        names |= maps.conv(f"encoder.subsample.{number}", f"{there}.conv")
-        names |= maps.norm(f"encoder.norms.{number}", f"{there}.layer_norm")
+        names |= maps.conv(f"encoder.subsample.layers.{number}", f"{there}.conv")
+        names |= maps.norm(f"encoder.subsample.norms.{number}", f"{there}.layer_norm")
 
     ours, theirs = [], []  # the norms, in the order in which they run
     for number in range(stack.layers):

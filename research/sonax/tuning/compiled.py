@@ -11,11 +11,13 @@ from flax import nnx
 
 from sonax.layers.attention import CrossAttention
 from sonax.layers.convolution import Conv
+from sonax.layers.waveform import Subsampler
 from sonax.layers.weights import swap
 from sonax.tuning import lanes, target
 from sonax.tuning.convolution import multiply_adds
 from sonax.tuning.cross_attention import DecodingCrossAttention
 from sonax.tuning.products import flatten_products
+from sonax.tuning.subsampler import BlockedSubsampler
 
 Function = Callable[..., Any]
 Names = tuple[str, ...]
@@ -86,6 +88,8 @@ def program(function: Function, graph: Any, tree: Any, static: Names, donate: Nu
 
 
 def _faster(_: str, layer: nnx.Module) -> nnx.Module | None:
+    if type(layer) is Subsampler and target.on_cpu():
+        return BlockedSubsampler(layer)
     if type(layer) is Conv and layer.in_features == layer.stride == layer.kernel_dilation == 1 and target.on_cpu():
         layer.conv_general_dilated = multiply_adds
     return DecodingCrossAttention(layer) if type(layer) is CrossAttention and isinstance(layer.kv, nnx.Linear) else None

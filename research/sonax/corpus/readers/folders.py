@@ -16,6 +16,7 @@ from sonax.corpus.rows import Row
 from sonax.errors import InputError
 
 _STANDARD = ("metadata", "manifest", "validated", "cuts", "supervisions")
+_SEGMENT_NOTES = "left_out.csv"  # which `sonax segment` writes beside its manifest
 _TABLES = (".csv", ".tsv", ".jsonl", *SPREADSHEETS)
 _COMPARED_ROWS = 1000
 
@@ -99,7 +100,7 @@ def _in_folder(root: Path, formats: Sequence[Format], config: hub.Config | None 
             "Give that file to read it, or move it away to read the recordings"
         )
     paths = {manifest.path for manifest in taken}
-    return taken, [path for path in seen + packed if path not in paths]
+    return taken, [path for path in seen + packed if path not in paths and path.name != _SEGMENT_NOTES]
 
 
 def _in_archives(root: Path, packed: list[Path], formats: Sequence[Format], config: hub.Config | None) -> Found:

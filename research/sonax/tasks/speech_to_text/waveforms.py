@@ -13,7 +13,7 @@ from sonax.tuning import layouts
 from sonax.tuning.compiled import compiled
 from sonax.tuning.shapes import length_bucket, padded
 
-_ROW_STEPS, _ROW_MULTIPLE = 512, 64
+_ROW_STEPS, _ROW_MULTIPLE = 384, 32
 
 
 def memories(model: Recogniser, clips: Sequence[np.ndarray], batch: int) -> list[Memory]:
