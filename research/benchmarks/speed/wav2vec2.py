@@ -32,15 +32,16 @@ def rows(data):
         logits = [peer(each.input_values.to(peer.dtype)).logits[0].numpy() for each in inputs]
         return logits, [processor.decode(each.argmax(-1)) for each in logits]
 
-    our_time, found = timed(lambda: ours.transcribe(paths))
-    their_time, (rounded, texts) = timed(lambda: by_them(paths), warm=lambda: by_them(paths[:2]))
-    our_time = min(our_time, timed(lambda: ours.transcribe(paths), warm=list)[0])
-    their_time = min(their_time, timed(lambda: by_them(paths), warm=list)[0])
-    same, seconds = sum(a.text == b for a, b in zip(found, texts, strict=True)), sum(map(len, clips)) / 16_000
-    note = f"{same} texts equal transformers'"
-    yield Row(f"{CLIPS} clips, float32", REAL_TIME, seconds / our_time, {"transformers": seconds / their_time}, note)
+    runs = {"float32": lambda: ours.transcribe(paths), "rounded": lambda: ours.transcribe(paths, rounded=True)}
+    ours_timed = {name: timed(run) for name, run in runs.items()}
+    their_time, (plain, texts) = timed(lambda: by_them(paths), warm=lambda: by_them(paths[:2]))
+    seconds = sum(map(len, clips)) / 16_000
+    for name, (our_time, found) in ours_timed.items():
+        our_time = min(our_time, timed(runs[name], warm=list)[0])
+        note = f"{sum(a.text == b for a, b in zip(found, texts, strict=True))} texts equal transformers'"
+        yield Row(f"{CLIPS} clips, {name}", REAL_TIME, seconds / our_time, {"transformers": seconds / their_time}, note)
 
     peer.double()
     exact, logits = by_them(paths[:COMPARED])[0], waveforms.logits(ours.module, clips[:COMPARED])
-    for name, pair in (("float64", (logits, exact)), ("float32", (logits, rounded)), ("its own", (rounded, exact))):
+    for name, pair in (("float64", (logits, exact)), ("float32", (logits, plain)), ("its own", (plain, exact))):
         print(name, *(f"{np.abs(a - b).max():.1e}" for a, b in zip(*pair, strict=False)), file=sys.stderr)

@@ -141,7 +141,8 @@ class Listener:
 
     def _encoded(self, features: Sequence[np.ndarray], batch: int, rounded: bool) -> list[Memory]:
         if self._encoder.waveform:
-            return waveforms.memories(self._model.module, features, batch)
+            quick = bool(self._decoding.rounded) and rounding.pays()
+            return waveforms.memories(self._model.module, features, batch, rounded=quick)
         sizes = [len(x) if self._encoder.hears_padding else length_bucket(len(x), least=256) for x in features]
         rows = [(padded([x], size, np.float32)[0], np.int32(len(x))) for x, size in zip(features, sizes, strict=True)]
         return each_row(functools.partial(programs.encode, self._model.module, rounded=rounded), rows, batch)

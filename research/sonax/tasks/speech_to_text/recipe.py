@@ -29,7 +29,7 @@ class DecodingConfig:
     ctc_weight: float = 0.3  # when the model has both heads
     length_penalty: float = 0.0
     temperatures: tuple[float, ...] = (0.2, 0.4, 0.6, 0.8, 1.0)  # of Whisper's retries
-    rounded: bool | None = None  # Whisper's faster products on a CPU; by default for audio longer than a window
+    rounded: bool | None = None  # faster products on a CPU; by default for Whisper, on audio longer than a window
     window_seconds: float = 20.0
     batch: int = 16
 

@@ -9,21 +9,21 @@ import numpy as np
 from sonax.layers.attention import Memory
 from sonax.layers.positions import Span
 from sonax.models.recogniser import Recogniser
-from sonax.tuning import layouts
+from sonax.tuning import layouts, rounding
 from sonax.tuning.compiled import compiled
 from sonax.tuning.shapes import length_bucket, padded
 
 _ROW_STEPS, _ROW_MULTIPLE = 384, 32
 
 
-def memories(model: Recogniser, clips: Sequence[np.ndarray], batch: int) -> list[Memory]:
+def memories(model: Recogniser, clips: Sequence[np.ndarray], batch: int, *, rounded: bool = False) -> list[Memory]:
     """What `model.encoder` gives for each clip's samples, padded to one of a few lengths."""
 
     def memory(states_TD: np.ndarray) -> Memory:
         steps = length_bucket(len(states_TD))
         return Memory(padded([states_TD], steps, np.float32), padded([np.ones(len(states_TD))], steps))
 
-    return list(map(memory, _run(_states, model, clips, batch)))
+    return list(map(memory, _run(functools.partial(_states, rounded=rounded), model, clips, batch)))
 
 
 def logits(model: Recogniser, clips: Sequence[np.ndarray], batch: int = 16) -> list[np.ndarray]:
@@ -52,9 +52,9 @@ def _embed(model: Recogniser, samples_BN1: jax.Array, lengths_B: jax.Array) -> j
     return model.encoder.embed(samples_BN1, lengths_B)
 
 
-@compiled
-def _states(model: Recogniser, x_BTD: jax.Array, span: Span) -> jax.Array:
-    return model.encoder.stack(x_BTD, span)[0]
+@functools.partial(compiled, static=("rounded",))
+def _states(model: Recogniser, x_BTD: jax.Array, span: Span, *, rounded: bool) -> jax.Array:
+    return (rounding.rounded(model) if rounded else model).encoder.stack(x_BTD, span)[0]
 
 
 @compiled
