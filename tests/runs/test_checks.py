@@ -6,6 +6,7 @@ import pytest
 
 import sonax
 from sonax import resources
+from sonax.corpus import agreement
 from sonax.corpus.sketch import sketch
 from sonax.corpus.store import Prepared
 
@@ -61,6 +62,12 @@ def test_keeping_them_encodes_nothing_again(prepared, spoiled, tiny, tmp_path):
 def test_a_small_corpus_loses_no_row(tiny):
     report = json.loads((tiny.data("asr") / "report.json").read_text())
     assert (report["texts_checked"], report["mismatched"]) == (0, [])
+
+
+def test_texts_that_are_no_transcripts_get_no_judge(sample_clips):
+    texts = (resources.DATA / "sample" / "sentences.txt").read_text().splitlines()
+    pairs = zip(sample_clips, texts[7:] + texts[:7], strict=True)
+    assert agreement.Judge.of([agreement.utterance(sketch(clip).cepstra_TC, text) for clip, text in pairs]) is None
 
 
 def test_silence_has_no_signature():

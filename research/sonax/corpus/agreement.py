@@ -25,6 +25,7 @@ _CONTEXT, _DIMENSIONS, _PRIOR_FRAMES = 3, 18, 50
 _WORST, _ANY_SOUND, _AUDIBLE = 12.0, 2.0, 2.0  # nats a frame: the cap, the cost of a digit, and that of false silence
 _DECOYS = (0.26, 0.42, 0.58, 0.74)  # how far round the letters are moved
 
+_LEARNED_BY_HEART = 8_000  # frames; on so few, unrelated texts come to a misfit of a half
 _FLAT_START_FRAMES, _CALIBRATION_FRAMES = 25_000, 15_000
 _LEAST_ROWS, _LEAST_FRAMES, _LEAST_LETTERS = 30, 120 * FRAMES_PER_SECOND, 12
 _CHANCE, _UNFITTING, _SURELY_UNFITTING = (
@@ -46,7 +47,7 @@ class Judge:
     """What the letters of one language sound like in one corpus, and how well its texts usually fit."""
 
     def __init__(self, sample: Sequence[Utterance]):
-        self._sounds = _learn(sample)
+        self._sounds, frames = _learn(sample), sum(len(each.x_TD) for each in sample)
         sample = _thinned(sample, _CALIBRATION_FRAMES)
         fits = _fits(sample, costs := [self._sounds.costs(each.x_TD) for each in sample])
         misfit_N = _misfit(sample, costs, fits)
@@ -54,7 +55,9 @@ class Judge:
         self._cost, self._pace = (_Usual.of([getattr(fits[n], name) for n in good]) for name in ("cost", "pace"))
         self._misfit = _Usual.of(misfit_N[good])
         self._clarity = list(map(_Usual.of, np.transpose([self._sounds.clarity(each.x_TD) for each in sample])))
-        self.sure = 2 * len(good) >= len(sample) and self._misfit.above(3) < _UNFITTING
+        by_heart = frames / (frames + _LEARNED_BY_HEART)  # the misfit that it would reach on any texts at all
+        clear = self._misfit.above(3) < _UNFITTING and self._misfit.middle < 0.7 * by_heart
+        self.sure = clear and 2 * len(good) >= len(sample)
 
     @classmethod
     def of(cls, sample: Sequence[Utterance]) -> "Judge | None":

@@ -19,6 +19,7 @@ from sonax.progress import log
 from sonax.text import languages
 
 _SAMPLE_SECONDS = 1500  # of each language, that a judge learns from
+_LONGEST_SECONDS = 120  # of a row whose text is checked, since that takes memory in its square
 _SAME_SECONDS, _SAME_BITS = 0.1, 22  # how far two copies of a recording may differ, in length and in signature
 
 
@@ -36,7 +37,11 @@ class _Row(NamedTuple):
         """The text that is spoken, with its language and script. A translation without its source has none."""
         label = self.label
         spoken, written = languages.code(label.source_language), languages.code(label.language)
-        if not len(self.cepstra_TC) or (not label.source_text and spoken not in ("", written)):
+        if (
+            not len(self.cepstra_TC)
+            or label.seconds > _LONGEST_SECONDS
+            or (not label.source_text and spoken not in ("", written))
+        ):
             return None
         text = label.source_text or label.text
         scripts = [unicodedata.name(letter, "?").split()[0] for letter in text[:40] if letter.isalpha()]
@@ -46,7 +51,7 @@ class _Row(NamedTuple):
 
 def check(folder: Path, shards: int) -> dict[str, Any]:
     """The report's entries. Each of `mismatched` also has its `shard`."""
-    seconds, held_out, band_limited = collections.Counter[Any](), [], []
+    seconds, held_out, band_limited = collections.defaultdict[Any, float](float), [], []
     for rows in _shards(folder, shards, cepstra=False):
         for row in rows:
             seconds[row.said and row.said[1]] += row.label.seconds
@@ -107,7 +112,7 @@ def _shards(folder: Path, shards: int, *, cepstra: bool) -> Iterator[list[_Row]]
 
 def _judges(folder: Path, shards: int, seconds: dict[Any, float]) -> dict[Any, agreement.Judge]:
     """One for each language that has enough rows, from a sample that is spread evenly over them."""
-    samples, seen = collections.defaultdict(list), collections.Counter[Any]()
+    samples, seen = collections.defaultdict[Any, list[Any]](list), collections.Counter[Any]()
     for rows in _shards(folder, shards, cepstra=True):
         for row in rows:
             if said := row.said:

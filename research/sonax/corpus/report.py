@@ -76,7 +76,9 @@ def write_report(
     spectrograms with their audio. `plan` may hold `padding_share` and the list of `shapes`. `clips` loads the rows
     that pass a test, for the page's players. `checked` is what `checks.check` found.
     """
-    report = _summarise(statistics) | {name: [] for name in _CHECKS} | {"texts_checked": 0, **(checked or {})}
+    report: dict[str, Any] = (
+        _summarise(statistics) | {name: [] for name in _CHECKS} | {"texts_checked": 0, **(checked or {})}
+    )
     report["padding_share"] = plan.get("padding_share")
     report["shapes"] = len(plan["shapes"]) if "shapes" in plan else None
     report["rejected"] = [dataclasses.asdict(item) for item in rejected]

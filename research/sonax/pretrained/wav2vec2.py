@@ -36,7 +36,7 @@ _FIXED = {"hidden_act": "gelu", "feat_extract_activation": "gelu", "add_adapter"
 
 def translate(raw: Mapping[str, Any], standardise: bool) -> RecogniserConfig:
     require(raw, **_FIXED)
-    raw = {"hidden_dropout": 0.1} | {key: tuple(v) if isinstance(v, list) else v for key, v in raw.items()}
+    raw = {key: tuple(value) if isinstance(value, list) else value for key, value in raw.items()}
     stack = StackConfig(
         **{ours: raw[theirs] for ours, theirs in _STACK.items()},
         norm="layer",

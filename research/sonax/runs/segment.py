@@ -98,7 +98,7 @@ def _several(paths: Paths) -> list[Path]:
 
 def _digest(path: Path) -> str:
     with naming(path), open_file(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]  # type: ignore[arg-type]
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]  # type: ignore[call-overload]
 
 
 def _read_text(path: Path) -> Text:

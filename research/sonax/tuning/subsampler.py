@@ -1,6 +1,7 @@
 """A faster stand-in for wav2vec 2.0's convolutions on a CPU."""
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -44,7 +45,8 @@ class BlockedSubsampler(nnx.Module):
 
     def _first_layer(self, samples_1N1: jax.Array, lengths_1: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
         """As a product. A norm over time is folded in, since its statistics follow from those of the few inputs."""
-        config, conv, norm = self.plain.config, self.plain.layers[0], self.plain.norms[0]
+        config, conv = self.plain.config, self.plain.layers[0]
+        norm: Any = self.plain.norms[0]
         kernel_WC, reach = conv.kernel[:, 0], conv.stride * config.steps(samples_1N1.shape[1], 1)
         windows_TW = jnp.stack([samples_1N1[0, i:, 0][: reach : conv.stride] for i in range(len(kernel_WC))], axis=1)
         if config.norm == "channels":

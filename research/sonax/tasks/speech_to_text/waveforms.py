@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
 import numpy as np
@@ -21,7 +22,8 @@ def memories(model: Recogniser, clips: Sequence[np.ndarray], batch: int, *, roun
 
     def memory(states_TD: np.ndarray) -> Memory:
         steps = length_bucket(len(states_TD))
-        return Memory(padded([states_TD], steps, np.float32), padded([np.ones(len(states_TD))], steps))
+        arrays: Any = padded([states_TD], steps, np.float32), padded([np.ones(len(states_TD))], steps)
+        return Memory(*arrays)
 
     return list(map(memory, _run(functools.partial(_states, rounded=rounded), model, clips, batch)))
 
