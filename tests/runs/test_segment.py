@@ -45,7 +45,7 @@ def spelled(samples):
 def cut(golden, monkeypatch, tmp_path):
     """Segments into `corpus`. Its `steps` are those that the aligner has heard, and it is killed past `most`."""
 
-    def logits(_, clips):
+    def logits(_, clips, **__):
         if run.steps > run.most:
             raise KeyboardInterrupt
         run.steps += sum(len(clip) // 320 for clip in clips)

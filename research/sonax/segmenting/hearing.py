@@ -12,6 +12,7 @@ from sonax.audio.io import read_blocks
 from sonax.checkpoints.tensors import Tensors, save_tensors
 from sonax.tasks.speech_to_text import waveforms
 from sonax.tasks.speech_to_text.transcriber import Transcriber
+from sonax.tuning import rounding
 
 _WINDOW_STEPS = range(513, 704)  # a window ends at its quietest moment among these
 _QUIET_STEPS = 11
@@ -40,7 +41,7 @@ def hear(windows: list[np.ndarray], kept: Path, aligner: Transcriber) -> Heard:
         clips = [
             np.pad(w, (0, config.samples(count) - len(w)), "edge") for w, count in zip(windows, counts, strict=True)
         ]
-        logits_TV = np.concatenate(waveforms.logits(aligner.module, clips))
+        logits_TV = np.concatenate(waveforms.logits(aligner.module, clips, rounded=rounding.pays()))
         scores_TV = (logits_TV - logits_TV.max(1, keepdims=True)).astype(np.float16)
         power_T = np.concatenate([_power(clip, config.hop)[:count] for clip, count in zip(clips, counts, strict=True)])
         save_tensors(kept, Heard(scores_TV, 10 * np.log10(power_T + 1e-10))._asdict())

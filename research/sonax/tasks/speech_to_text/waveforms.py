@@ -28,9 +28,11 @@ def memories(model: Recogniser, clips: Sequence[np.ndarray], batch: int, *, roun
     return list(map(memory, _run(functools.partial(_states, rounded=rounded), model, clips, batch)))
 
 
-def logits(model: Recogniser, clips: Sequence[np.ndarray], batch: int = 16) -> list[np.ndarray]:
+def logits(
+    model: Recogniser, clips: Sequence[np.ndarray], batch: int = 16, *, rounded: bool = False
+) -> list[np.ndarray]:
     """The CTC head's (steps, vocabulary) logits for each clip's samples."""
-    return _run(_logits, model, clips, batch)
+    return _run(functools.partial(_logits, rounded=rounded), model, clips, batch)
 
 
 def _run(top: Callable[..., jax.Array], model: Recogniser, clips: Sequence[np.ndarray], batch: int) -> layouts.Clips:
@@ -59,7 +61,8 @@ def _states(model: Recogniser, x_BTD: jax.Array, span: Span, *, rounded: bool) -
     return (rounding.rounded(model) if rounded else model).encoder.stack(x_BTD, span)[0]
 
 
-@compiled
-def _logits(model: Recogniser, x_BTD: jax.Array, span: Span) -> jax.Array:
+@functools.partial(compiled, static=("rounded",))
+def _logits(model: Recogniser, x_BTD: jax.Array, span: Span, *, rounded: bool) -> jax.Array:
+    model = rounding.rounded(model) if rounded else model
     assert model.ctc is not None
     return model.ctc(model.encoder.stack(x_BTD, span)[0]).astype(np.float32)
