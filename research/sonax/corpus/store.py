@@ -249,8 +249,8 @@ class Prepared:
     def cache_share(self, examples: Any, names: Iterable[str] = ()) -> float:
         """How much of the cache these examples would take."""
         step_bytes = self.catalogue.summary.step_bytes
-        taken: int = sum(step_bytes[name] * int(self.lengths[name][examples].sum()) for name in names or step_bytes)
-        return taken / cache.shared().size
+        sizes = [step_bytes[name] * int(self.lengths[name][examples].sum()) for name in names or step_bytes]
+        return sum(sizes) / cache.shared().size
 
     def _fetch_shard(self, number: int, names: list[str], *, urgent: bool) -> None:
         def fetch() -> None:
