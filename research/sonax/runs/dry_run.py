@@ -91,7 +91,7 @@ def dry_run(
             if hlo or not where:
                 raise
             log.warning(f"Nothing was compiled, so the memory is an estimate: {error}.")
-            return sharding.abstract_mesh(mesh, where.size, where.count)
+            return sharding.abstract_mesh(mesh, where.size, where.copies)
 
     plan = planned(config, data, overrides, init, make_mesh, trust)
     found, compiling = _description(plan), bool(isinstance(plan.mesh, Mesh) and (where or hlo))

@@ -30,18 +30,18 @@ class NoCompiler(InputError):
 
 
 class Slice(NamedTuple):
-    """`count` equal groups of devices, each with a fast network of its own: TPU slices, or GPU nodes."""
+    """`copies` equal groups of devices, each with a fast network of its own: TPU slices, or GPU nodes."""
 
     family: str
     each: int
-    count: int
+    copies: int
 
     @classmethod
     def named(cls, name: str) -> "Slice":
         """Takes Google's names, with a count in front for several slices, and such names as h100-64.
 
         >>> Slice.named("2xv5p-128"), Slice.named("h100-64")
-        (Slice(family='v5p', each=64, count=2), Slice(family='h100', each=8, count=8))
+        (Slice(family='v5p', each=64, copies=2), Slice(family='h100', each=8, copies=8))
         """
         if not (parts := re.fullmatch(r"(?:([1-9]\d?)x)?(\w+)-([1-9]\d{0,4})", name.lower())):
             raise InputError(f"a slice is named like v5litepod-256, 2xv5p-128 or h100-8, not {name!r}")
@@ -60,7 +60,7 @@ class Slice(NamedTuple):
 
     @property
     def size(self) -> int:
-        return self.each * self.count
+        return self.each * self.copies
 
     @property
     def usable_bytes(self) -> float:
@@ -81,7 +81,7 @@ class Slice(NamedTuple):
     def mesh(self, config: sharding.MeshConfig) -> Mesh:
         """Absent GPUs do not say which node they are in, but come in the nodes' order."""
         if self.family in _GPUS:
-            return sharding.mesh_of(np.reshape(self.devices(), config.sizes(self.size, self.count)))
+            return sharding.mesh_of(np.reshape(self.devices(), config.sizes(self.size, self.copies)))
         return sharding.make_mesh(config, self.devices())
 
     @property
@@ -107,7 +107,7 @@ class Slice(NamedTuple):
             "topology_name": f"{generation}:{'x'.join(map(str, self.torus))}",
             "chip_config_name": "megacore" if cubic else "default",
             "chips_per_host_bounds": (2, 2, 1) if self.each > 1 else (1, 1, 1),
-            "num_slices": self.count,
+            "num_slices": self.copies,
             "wrap": tuple(rings),
         }
 
@@ -138,7 +138,7 @@ class Slice(NamedTuple):
         return {
             "platform": "cuda",
             "topology_name": self.family,
-            "topology": f"{self.count}x1x{self.each}",
+            "topology": f"{self.copies}x1x{self.each}",
             "target_config": f'platform_name: "CUDA" device_description_str: "{self.chip.kind}" '
             f"dnn_version_info {{major: 9 minor: 10}} gpu_device_info {{{device}}}",
         }
