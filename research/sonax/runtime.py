@@ -40,6 +40,18 @@ def _keep_freed_memory() -> None:
             mallopt(option, value)
 
 
+def resident_bytes() -> int:
+    """The memory that this process holds, or 0 where that is not known."""
+    statm = Path("/proc/self/statm")
+    return int(statm.read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") if statm.exists() else 0
+
+
+def release_memory(above: int) -> None:
+    """Gives back what has been freed, if the process holds more than so many bytes. Holes in the heap add up."""
+    if resident_bytes() > above:
+        getattr(ctypes.CDLL(None), "malloc_trim", lambda _: 0)(0)
+
+
 def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sonax"
 

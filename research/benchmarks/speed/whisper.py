@@ -1,18 +1,21 @@
-"""Whisper-base, greedy, from files to text."""
+"""Whisper-base, greedy, from files to text: on short clips, and on long recordings."""
 
+import itertools
 import os
 import tempfile
 
 import ctranslate2
 import faster_whisper
 import jiwer
+import numpy as np
+import soundfile
 import torch
 import transformers as hf
 
 import sonax
 from sonax import corpus
 from sonax.evaluation.metrics import basic
-from speed.timing import REAL_TIME, Row, recordings, timed
+from speed.timing import REAL_TIME, Row, in_turn, recordings, timed
 
 MODEL = "openai/whisper-base"
 
@@ -28,6 +31,29 @@ def reference(clips):
         )
 
 
+def long_rows(folder, minutes, converted, scratch):
+    """Clips of `folder`, joined into one file, beside faster-whisper's batched pipeline in int8."""
+    clips = list(corpus.load(corpus.read(folder)))
+    count = np.searchsorted(list(itertools.accumulate(clip.audio.seconds for clip in clips)), 60 * minutes) + 1
+    whole = sonax.Audio(np.concatenate([clip.audio.samples for clip in clips[:count]]), 16_000)
+    whole.save(path := f"{scratch}/long.wav")
+    said = basic(" ".join(row.text for row in itertools.islice(corpus.read(folder), count)))
+    ours = sonax.load(MODEL)
+    peer = faster_whisper.WhisperModel(converted, "cpu", compute_type="int8", cpu_threads=os.cpu_count())
+
+    def by_them():
+        samples, _ = soundfile.read(path, dtype="float32")
+        segments, _ = faster_whisper.BatchedInferencePipeline(peer).transcribe(samples, language="en", beam_size=1)
+        return "".join(segment.text for segment in segments)
+
+    runs = [lambda words=words: ours.transcribe(path, language="en", words=words).text for words in (False, True)]
+    (our_time, text), (word_time, _), (their_time, theirs) = in_turn([*runs, by_them], 1)
+    rates = [100 * jiwer.wer(said, basic(heard)) for heard in (text, theirs)]
+    note = "WER {:.1f}, the peer's {:.1f}; word times take {:.0%} longer".format(*rates, word_time / our_time - 1)
+    peers = {"faster-whisper, batched int8": whole.seconds / their_time}
+    yield Row(f"One recording of {minutes} minutes", REAL_TIME, whole.seconds / our_time, peers, note)
+
+
 def rows(data):
     folder = data / "speech" / "librispeech" / "dev"
     paths, said = zip(*((row.audio.path, basic(row.text)) for row in corpus.read(folder)), strict=True)
@@ -38,6 +64,8 @@ def rows(data):
         converted = ctranslate2.converters.TransformersConverter(MODEL, copy_files=["tokenizer.json"]).convert(
             scratch, force=True
         )
+        yield from long_rows(folder, 5, converted, scratch)
+        yield from long_rows(folder.with_name("train"), 60, converted, scratch)
         for precision in ("float32", "int8"):
             ours = sonax.load(MODEL, precision=precision)
             peer = faster_whisper.WhisperModel(converted, "cpu", compute_type=precision, cpu_threads=os.cpu_count())

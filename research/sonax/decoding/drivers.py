@@ -52,13 +52,15 @@ def stages(run: Run, batch: Batch, marks: Iterable[int], tail: int = 1) -> Itera
 
 
 def completed(
-    run: Run, start: Callable[[Sequence[T]], Batch], requests: Sequence[T], size: int, tail: int = 1
+    run: Run, start: Callable[[Sequence[T]], Batch], requests: Sequence[T], size: int, tail: int = 1, refill: int = 0
 ) -> Iterator[tuple[Any, DecodeState]]:
     """Yields each request's label and rows as it finishes. Its slot goes to the next that waits.
 
-    `start` readies up to `size` requests at a time. Those of another form wait for the batch to empty.
+    `start` readies up to `size` requests at a time, or after the first time `refill`.
+    Those of another form wait for the batch to empty.
     """
-    groups = collections.deque(requests[first : first + size] for first in range(0, len(requests), size))
+    edges = [0, *range(size, len(requests), refill or size), len(requests)]
+    groups = collections.deque(requests[first:last] for first, last in itertools.pairwise(edges) if first < last)
     waiting: Batch | None = None
     while waiting or groups:
         running, waiting = waiting or start(groups.popleft()), None

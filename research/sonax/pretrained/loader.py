@@ -83,7 +83,7 @@ def import_weights(
 
 def export_weights(names: Names, weights: Weights) -> dict[str, np.ndarray]:
     """The inverse of `import_weights`: their tensors, from ours."""
-    tensors = {}
+    tensors: dict[str, np.ndarray] = {}
     for ours, value in weights.items():
         source = names.get(ours)
         if source is None or not (source.restore or source.convert is np.asarray):

@@ -31,7 +31,7 @@ def streams(model: Transcriber, paths: Sequence[Path], **options: Any) -> Iterat
     """`model.streams`, where `-` is stdin. Several hosts share the files, and each gets every transcript whole."""
     if hosts.count() == 1:
         # Python cannot exit while a thread waits on the buffered stdin.
-        yield from model.streams((sys.stdin.buffer.raw if path == STDIN else path for path in paths), **options)  # type: ignore[attr-defined]
+        yield from model.streams((sys.stdin.buffer.raw if path == STDIN else path for path in paths), **options)  # type: ignore[union-attr]
         return
 
     def hear(share: Sequence[Path]) -> list[dict[str, Any]]:

@@ -47,7 +47,7 @@ def rounded(module: M) -> M:
     return swap(swap(module, _dense), _attention)
 
 
-def _dense(_: str, layer: nnx.Module) -> nnx.Module | None:
+def _dense(_: str, layer: Any) -> nnx.Module | None:
     if type(layer) is Conv and layer.kernel_dilation == layer.feature_group_count == 1:
         layer.conv_general_dilated = _convolution
     return _Linear(layer) if type(layer) in (nnx.Linear, nnx.LoRALinear) else None
@@ -109,9 +109,12 @@ class _CrossAttention(nnx.Module):
         self.plain = plain
 
     def keys_and_values(self, memory: Memory) -> Any:
-        k_BHSd, v_BHSd = self.plain.keys_and_values(memory)
-        (keys, key_scales, _), values = _in_int8(k_BHSd), _in_int8(v_BHSd)  # a shift of all keys changes nothing
-        return keys.mT, key_scales, *values
+        def of_row(states_SD: jax.Array) -> tuple[jax.Array, ...]:
+            k_1HSd, v_1HSd = self.plain.keys_and_values(Memory(states_SD[None], None))
+            (keys, key_scales, _), values = _in_int8(k_1HSd), _in_int8(v_1HSd)  # a shift of all keys changes nothing
+            return tuple(x[0] for x in (keys.mT, key_scales, *values))
+
+        return jax.lax.map(of_row, memory.states_BSD)
 
     def __call__(self, x_BTD: jax.Array, span: Span, memory: Memory, cached: Any) -> jax.Array:
         q_BHTd, mask = self.plain.queries(x_BTD, span, memory)

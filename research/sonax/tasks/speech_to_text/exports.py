@@ -14,6 +14,7 @@ from sonax.pretrained import whisper as importer
 from sonax.pretrained.loader import export_weights
 from sonax.tasks.base import StoredModel
 from sonax.tasks.speech_to_text.prompts import Prompts
+from sonax.text import languages
 from sonax.text.backend import FILE
 from sonax.text.letters import LetterTokenizer
 
@@ -43,7 +44,7 @@ def whisper(model: StoredModel, folder: Path) -> None:
         generation["lang_to_id"] = {f"<|{code}|>": token for code, token in controls.languages}
         generation |= {"task_to_id": dict(controls.tasks), "task": config.decoding.task}
         if config.decoding.language:
-            generation["language"] = task.tokenizers["text"].control(Prompts(task).prefix(config.decoding.language)[0])
+            generation["language"] = f"<|{languages.match(config.decoding.language, dict(controls.languages))}|>"
     files.write_json(folder / "generation_config.json", generation)
 
     processor = {"processor_class": "WhisperProcessor"}

@@ -4,10 +4,12 @@ import dataclasses
 import functools
 import itertools
 import math
+import operator
 from collections.abc import Sequence
 
 import numpy as np
 
+from sonax import runtime
 from sonax.audio.features import extract
 from sonax.audio.trim import sounding
 from sonax.decoding.whisper import stamped
@@ -27,7 +29,8 @@ from sonax.tuning.layouts import each_row
 from sonax.tuning.shapes import length_bucket, padded
 
 _LOST_SECONDS = 1.5  # of speech between one token and the next; a translation follows the speech less closely
-_MOST_HALVINGS = 3
+_MOST_HALVINGS = 4
+_GROWTH_BYTES = 900 << 20  # up to which freed memory is kept, since faulting it in again is slow
 _CLEARLY_WORSE = 0.15  # in mean log-probability
 
 
@@ -73,6 +76,9 @@ class Listener:
         self._checked, self._stamps = checked and bool(self._controls), decoding.timestamps and bool(self._controls)
         frames = self._encoder.waveform.hop if self._encoder.waveform else math.prod(self._encoder.strides)
         self._step_seconds = frames * self._config.features.stride / self._config.features.rate
+        # Whisper's steps mostly read weights, so on one device a whole batch is quicker than a part in each lane.
+        self._in_shares = operator.call if self._controls and lanes.devices() == 1 else lanes.in_shares
+        self._most_bytes = runtime.resident_bytes() + _GROWTH_BYTES
         self._searcher = Searcher(model, prompts, decoding, self._checked)
         self._timer = timing.Timer(model, self._controls, self._step_seconds)
 
@@ -86,7 +92,7 @@ class Listener:
         heard: dict[int, Heard] = {}
         for rounded in (False, True):
             if alike := [job for job in jobs if self._is_rounded(job[1]) == rounded]:
-                heard |= lanes.in_shares(functools.partial(self._hear_share, rounded), alike, self._decoding.batch)
+                heard |= self._in_shares(functools.partial(self._hear_share, rounded), alike, self._decoding.batch)
         cuts = {
             n: halves for n, each in sorted(heard.items()) if halvings and self._checked and (halves := _halves(each))
         }
@@ -121,7 +127,10 @@ class Listener:
             prefix = self._prompts.prefix(language.code, self._decoding.task, self._stamps)
             steps = min(self._encoder.steps(frames), math.ceil(window.seconds / self._step_seconds))
             requests.append(Request(memory, prefix, steps, window.speech_until(window.seconds), rounded))
+        del features
+        runtime.release_memory(self._most_bytes)
         found = self._searcher.texts(requests, batch)
+        runtime.release_memory(self._most_bytes)
         heard = lanes.side_by_side(
             lambda n: self._timed(windows[n], languages[n], requests[n], found[n], leads[n]), each
         )
@@ -184,14 +193,13 @@ def _halves(heard: Heard) -> list[Window]:
 
     Whisper miscounts repeats, even true ones, but less so the fewer there are.
     """
-    seconds = heard.window.seconds
-    edges = [heard.language.changes_at, *(edge for span in heard.missed for edge in span)]
-    edges += [seconds / 2] * bool(heard.missed or heard.found.repeats)
-    for near in edges:
-        if near is not None and 1 < near < seconds - 1:
-            halves = heard.window.cut(0.5, seconds - 0.5, near, pull=0.3)
-            return [half for half in halves if half.has_speech]
-    return []
+    seconds, near = heard.window.seconds, heard.language.changes_at
+    if near is None and (heard.missed or heard.found.repeats):
+        longest = max(heard.missed, key=lambda span: span[1] - span[0], default=())
+        near = next((edge for edge in longest if seconds / 5 < edge < seconds * 4 / 5), seconds / 2)
+    if near is None or seconds < 2:
+        return []
+    return [half for half in heard.window.cut(0.5, seconds - 0.5, near, pull=0.3) if half.has_speech]
 
 
 def _is_better(parts: list[Heard], whole: Heard) -> bool:

@@ -17,10 +17,11 @@ from sonax.tasks.speech_to_text.programs import SearchConfig
 from sonax.tasks.speech_to_text.prompts import Prompts
 from sonax.tasks.speech_to_text.recipe import DecodingConfig
 from sonax.tuning import lanes
-from sonax.tuning.shapes import length_bucket
+from sonax.tuning.attention import BLOCK
 
 # OpenAI's thresholds: the odds of no speech, a text's mean log-probability, and how well a repetitive text compresses.
 _SILENCE, _DOUBT, _COMPRESSION = 0.6, -1.0, 2.4
+_REFILL = 4  # long windows that are readied at a time, since each waits with a cache of its own
 LEAST_SPEECH_SECONDS = 0.3  # less may go without words
 _FASTEST_SPEECH = 30  # characters a second
 
@@ -73,7 +74,7 @@ class Searcher:
         def start(numbers: Sequence[int]) -> drivers.Batch:
             memories, prefixes, steps, *_ = zip(*_filled([requests[n] for n in numbers], batch), strict=True)
             memory, limits_N = _stacked(memories), self._most_tokens(np.array(steps))
-            capacity = length_bucket(int(self._most_tokens(memory.states_BSD.shape[1])) + len(self._context) + 1)
+            capacity = -(-int(self._most_tokens(memory.states_BSD.shape[1]) + len(self._context) + 1) // BLOCK) * BLOCK
             state, encoded = programs.begin(
                 self._module, memory, limits_N, self._context, config=config, capacity=capacity
             )
@@ -83,7 +84,8 @@ class Searcher:
         def run(state: loop.DecodeState, given: programs.Given, goal: loop.Goal) -> loop.DecodeState:
             return programs.advance(self._module, state, given, goal, temperature, head_DV, config=config)
 
-        finished = dict(drivers.completed(run, start, range(len(requests)), batch))
+        refill = min(batch, _REFILL) if config.rounded else batch
+        finished = dict(drivers.completed(run, start, range(len(requests)), batch, refill=refill))
         return [self._judged(finished[number], request) for number, request in enumerate(requests)]
 
     def _head(self) -> jax.Array:

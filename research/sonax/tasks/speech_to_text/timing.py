@@ -47,8 +47,9 @@ class Timer:
 
     def tokens(self, request: Request, tokens: list[int], *, lead: float, odds: bool) -> TokenTimes:
         """Times `tokens`, which follow the request's prefix. `lead` is when the first step starts."""
-        found = self._by_ctc(request, tokens) or self._by_attention(request, tokens, odds)
-        return TokenTimes(*(lead + steps_U * self._step for steps_U in found[:3]), found[3])
+        *steps, odds_U = self._by_ctc(request, tokens) or self._by_attention(request, tokens, odds)
+        starts_U, ends_U, peaks_U = lead + np.array(steps) * self._step
+        return TokenTimes(starts_U, ends_U, peaks_U, odds_U)
 
     def _by_ctc(self, request: Request, tokens: list[int]) -> tuple[np.ndarray, ...] | None:
         if not self._model.ctc or (self._model.decoder and ctc.steps_needed(np.array(tokens)) > request.steps):
@@ -124,5 +125,6 @@ def _between_pauses(words: list[Word], window: Window) -> list[Word]:
             edges[2 * gap :] = np.maximum(edges[2 * gap :], edges[2 * gap])
     edges = np.minimum.accumulate(edges[::-1])[::-1] + least
     return [
-        Word(*pair, word.text, word.confidence) for pair, word in zip(edges.reshape(-1, 2).tolist(), words, strict=True)
+        Word(a, b, word.text, word.confidence)
+        for (a, b), word in zip(edges.reshape(-1, 2).tolist(), words, strict=True)
     ]

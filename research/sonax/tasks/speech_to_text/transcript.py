@@ -37,13 +37,15 @@ class Transcript:
             text="".join(part.text for part in parts).strip(),
             language=(*every("languages"), parts[0].language)[0],
             languages=tuple(dict.fromkeys(every("languages"))),
-            **{field: every(field) for field in ("segments", "words", "missed")},
+            segments=every("segments"),
+            words=every("words"),
+            missed=every("missed"),
         )
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Transcript":
         """The inverse of `dataclasses.asdict`."""
-        nested = {
+        nested: dict[str, Any] = {
             "segments": tuple(Segment(**segment) for segment in fields["segments"]),
             "words": tuple(Word(**word) for word in fields["words"]),
             "languages": tuple(fields["languages"]),
