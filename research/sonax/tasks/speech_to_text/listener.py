@@ -30,7 +30,7 @@ from sonax.tuning.shapes import length_bucket, padded
 
 _LOST_SECONDS = 1.5  # of speech between one token and the next; a translation follows the speech less closely
 _MOST_HALVINGS = 4
-_GROWTH_BYTES = 900 << 20  # up to which freed memory is kept, since faulting it in again is slow
+_GROWTH_BYTES = 600 << 20  # up to which freed memory is kept, since faulting it in again is slow
 _CLEARLY_WORSE = 0.15  # in mean log-probability
 
 
@@ -76,8 +76,6 @@ class Listener:
         self._checked, self._stamps = checked and bool(self._controls), decoding.timestamps and bool(self._controls)
         frames = self._encoder.waveform.hop if self._encoder.waveform else math.prod(self._encoder.strides)
         self._step_seconds = frames * self._config.features.stride / self._config.features.rate
-        # Whisper's steps mostly read weights, so on one device a whole batch is quicker than a part in each lane.
-        self._in_shares = operator.call if self._controls and lanes.devices() == 1 else lanes.in_shares
         self._most_bytes = runtime.resident_bytes() + _GROWTH_BYTES
         self._searcher = Searcher(model, prompts, decoding, self._checked)
         self._timer = timing.Timer(model, self._controls, self._step_seconds)
@@ -92,7 +90,9 @@ class Listener:
         heard: dict[int, Heard] = {}
         for rounded in (False, True):
             if alike := [job for job in jobs if self._is_rounded(job[1]) == rounded]:
-                heard |= self._in_shares(functools.partial(self._hear_share, rounded), alike, self._decoding.batch)
+                # Rounded steps mostly read weights, so on one device a whole batch is quicker than a part in each lane.
+                run = operator.call if rounded and lanes.devices() == 1 else lanes.in_shares
+                heard |= run(functools.partial(self._hear_share, rounded), alike, self._decoding.batch)
         cuts = {
             n: halves for n, each in sorted(heard.items()) if halvings and self._checked and (halves := _halves(each))
         }
@@ -119,6 +119,7 @@ class Listener:
         self, rounded: bool, jobs: Sequence[tuple[int, Window, str | None]], batch: int
     ) -> list[tuple[int, Heard]]:
         numbers, windows, given = zip(*jobs, strict=True)
+        runtime.release_memory(self._most_bytes)
         features, leads = zip(*lanes.side_by_side(self._features, windows), strict=True)
         memories, each = self._encoded(features, batch, rounded), range(len(jobs))
         languages = lanes.side_by_side(lambda n: self._language(windows[n], memories[n], given[n]), each)

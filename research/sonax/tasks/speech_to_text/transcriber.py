@@ -31,7 +31,7 @@ from sonax.tuning import lanes
 
 Source = PathLike | Audio | BinaryIO | np.ndarray  # an array holds stored features, (frames, bins)
 
-_ROUND_BATCHES = (1, 3)  # heard on each device between results: few at first, so that the first come soon
+_ROUND_BATCHES = (1, 2)  # heard on each device between results: few at first, so that the first come soon
 
 
 class _End(NamedTuple):
