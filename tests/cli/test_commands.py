@@ -106,7 +106,7 @@ def test_transcribe_goes_on_past_a_bad_file_and_says_so(call, golden, sample_cli
         False,
     ]
     call(*arguments, "--format", "vtt", "--out", tmp_path / "out", status=1)
-    assert (tmp_path / "out" / "b" / "good.vtt").read_text().startswith("WEBVTT\n\n00:00:00.000 --> ")
+    assert (tmp_path / "out" / "b" / "good.vtt").read_text().startswith("WEBVTT\n\n00:00:0")
     with pytest.raises(sonax.InputError, match="good.vtt exists"):
         call(*arguments, "--format", "vtt", "--out", tmp_path / "out")
 

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+collect_ignore = ["in_bucket.py", "on_devices.py", "on_meshes.py"]  # programs, which must not be imported for doctests
+
 
 @pytest.fixture(scope="session")
 def forked():

@@ -20,6 +20,8 @@ def stand_ins(name, golden):
     """Tiny codecs and encoders in place of those that a test cannot fetch. The models keep their width."""
     recipe, musicgen = recipes.read_recipe(name), golden / "musicgen1"
     changes = {"data.dev_share": 0} | ({"codec.name": str(musicgen), "codec.codebooks": 3} if "codec" in recipe else {})
+    if recipe["task"] == "csm":
+        return changes | {"codec.name": str(golden / "csm"), "codec.codebooks": None}, golden / "csm"
     if "tags" in recipe:
         changes |= {"tags.vocab": str(musicgen), "model.tags.pretrained": str(golden / "umt5")}
     for stack in ("decoder", "stack", "text.stack", "encoder.stack", "decoder.stack"):
@@ -50,9 +52,10 @@ def lower_decoding(task, monkeypatch, audio):
     monkeypatch.setattr(compiled, "program", lowered)
     model = task.predictor(task.skeleton)
     with pytest.raises(Lowered):
-        model.transcribe(audio, language="en", vad=False) if hasattr(model, "transcribe") else model.generate(
-            "The baker"
-        )
+        if hasattr(model, "transcribe"):
+            model.transcribe(audio, language="en", vad=False)
+        else:
+            model.generate("The baker")
 
 
 @pytest.mark.parametrize("name", recipes.recipes())

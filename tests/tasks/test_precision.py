@@ -29,7 +29,7 @@ def test_whisper_writes_what_transformers_does_in_float32(precision, golden, sam
 
 def speak(precision):
     speech = sonax.load(precision=precision).generate("We live here.", temperature=0, attempts=1)
-    return np.array([(word.start, word.end) for word in speech.words]), speech.codes[:5]
+    return np.array([(word.start, word.end) for word in speech.words]), speech.codes[:2]
 
 
 @pytest.fixture(scope="module")
@@ -42,4 +42,4 @@ def test_a_voice_keeps_its_timing_and_its_first_codes(precision, exact):
     """Word times are continuous, so they show the rounding. Codes part ways for good after the first near tie."""
     seconds, codes = speak(precision)
     assert 1e-5 < abs(seconds - exact[0]).max() < 0.01
-    assert (codes == exact[1]).mean() > 0.7
+    assert (codes == exact[1]).mean() > 0.9

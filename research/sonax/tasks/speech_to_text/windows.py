@@ -98,7 +98,8 @@ class Window:
         times_F = np.arange(len(self.odds_F)) * self.frame_seconds
         decibels_F = _decibels(self.samples, frame_size(self.rate))
         loudness_F = np.clip((decibels_F - decibels_F.max()) / 60 + 1, 0, 1)
-        costs_F = sum(moving_mean(self.odds_F + loudness_F, n, n - 1) for n in (2, 8)) / 2 + pull * abs(times_F - near)
+        costs_F = np.mean([moving_mean(self.odds_F + loudness_F, n, n - 1) for n in (1, 2, 8)], axis=0)
+        costs_F += pull * abs(times_F - near)
         before_F = times_F < times_F[np.where((earliest <= times_F) & (times_F <= latest), costs_F, np.inf).argmin()]
         return self._only(before_F), self._only(~before_F)
 
