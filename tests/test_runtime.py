@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -88,3 +89,14 @@ def test_setup_works_before_and_after_jax_is_imported(first, tmp_path):
 def test_setup_keeps_the_users_own_cache(tmp_path):
     python(SET_UP, cwd=tmp_path, XDG_CACHE_HOME=str(tmp_path), JAX_COMPILATION_CACHE_DIR=str(tmp_path / "mine"))
     assert [path.name for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_the_accelerator_check_needs_only_jax_flax_optax_and_numpy():
+    code = """
+import sys, flax.nnx, optax
+before = set(sys.modules)
+import accelerator
+print(*{name.partition(".")[0] for name in sys.modules.keys() - before} - {name.partition(".")[0] for name in before})
+"""
+    added = python(code, cwd=Path(__file__).parents[1] / "research" / "benchmarks").stdout.split()
+    assert set(added) - sys.stdlib_module_names == {"accelerator", "device", "sonax"}
