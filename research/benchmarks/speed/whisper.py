@@ -55,6 +55,7 @@ def long_rows(folder, minutes, converted, scratch):
 
 
 def rows(data):
+    sonax.setup()  # Its allocator setting applies to both sides, and about doubles the speed of the peer on clips.
     folder = data / "speech" / "librispeech" / "dev"
     paths, said = zip(*((row.audio.path, basic(row.text)) for row in corpus.read(folder)), strict=True)
     clips = recordings(folder, None, 16_000)
@@ -75,7 +76,8 @@ def rows(data):
 
             def by_them(paths, model=peer):
                 options = {"language": "en", "beam_size": 1, "temperature": 0, "without_timestamps": True}
-                return ["".join(segment.text for segment in model.transcribe(path, **options)[0]) for path in paths]
+                clips = (soundfile.read(path, dtype="float32")[0] for path in paths)
+                return ["".join(segment.text for segment in model.transcribe(clip, **options)[0]) for clip in clips]
 
             our_time, texts = timed(lambda run=by_us: run(paths), warm=lambda run=by_us: run(paths[:5]))
             their_time, theirs = timed(lambda run=by_them: run(paths), warm=lambda run=by_them: run(paths[:1]))
