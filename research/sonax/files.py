@@ -53,6 +53,11 @@ def digest(file: Any) -> str:
         return hashlib.file_digest(opened, "sha256").hexdigest()[:16]
 
 
+def several(names: PathLike | Sequence[PathLike]) -> list[PathLike]:
+    """For an argument that takes one path or a list of them."""
+    return [names] if isinstance(names, str | os.PathLike) else list(names)
+
+
 def listing(folder: Path) -> set[str]:
     return {file.name for file in folder.glob("*") if file.is_file()}
 

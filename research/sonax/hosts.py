@@ -1,6 +1,7 @@
 """One job on several hosts. With a single process, everything here is a no-op that imports nothing."""
 
 import contextlib
+import itertools
 import json
 import os
 import sys
@@ -11,7 +12,7 @@ from sonax.errors import InputError
 
 HEARTBEAT_SECONDS = 30
 _PATIENCE_MS = 24 * 3600 * 1000
-_exchanges = 0
+_exchanges = itertools.count(1)
 
 
 def connect() -> None:
@@ -58,28 +59,35 @@ def index() -> int:
 
 def gather(value: Any) -> list[Any]:
     """Every host's JSON value, in order. It waits for the slowest, so it is also the barrier."""
-    global _exchanges
     if count() == 1:
         return [value]
-    _exchanges += 1
-    client, key = _job().client, f"sonax/{_exchanges}"
-    client.key_value_set(f"{key}/{index()}", json.dumps(value))
-    return [json.loads(client.blocking_key_value_get(f"{key}/{n}", _PATIENCE_MS)) for n in range(count())]
+    _post(key := _next_key(), value)
+    return _read(key, range(count()))
 
 
 def collect(value: Any) -> list[Any]:
     """Like `gather`, for values that are large: only the first host gets them, and they are not kept."""
-    global _exchanges
     if count() == 1:
         return [value]
-    _exchanges += 1
-    client, key = _job().client, f"sonax/{_exchanges}"
+    key = _next_key()
     if index():
-        client.key_value_set(f"{key}/{index()}", json.dumps(value))
+        _post(key, value)
         return []
-    others = [json.loads(client.blocking_key_value_get(f"{key}/{n}", _PATIENCE_MS)) for n in range(1, count())]
-    client.key_value_delete(f"{key}/")
+    others = _read(key, range(1, count()))
+    _job().client.key_value_delete(key)
     return [value, *others]
+
+
+def _next_key() -> str:
+    return f"sonax/{next(_exchanges)}/"
+
+
+def _post(key: str, value: Any) -> None:
+    _job().client.key_value_set(f"{key}{index()}", json.dumps(value))
+
+
+def _read(key: str, senders: range) -> list[Any]:
+    return [json.loads(_job().client.blocking_key_value_get(f"{key}{n}", _PATIENCE_MS)) for n in senders]
 
 
 def map(function: Callable[[Sequence[Any]], Sequence[Any]], items: Sequence[Any]) -> list[Any]:

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import json
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -137,7 +136,7 @@ def is_current(recipe: recipes.Tree, source: PathLike, folder: Path) -> bool:
 def _request(recipe: recipes.Tree, source: Sources, dev: Sources, folder: Path) -> tuple[Task, Survey, recipes.Tree]:
     """The task, its rows, and the sections of its recipe that preparing settles."""
     task = tasks.task_for(recipe)
-    survey = Survey(_several(source), _several(dev), task.config.data)
+    survey = Survey(files.several(source), files.several(dev), task.config.data)
     settled = {name: task.recipe[name] for name in ("task", *task.PREPARED)}
     with contextlib.suppress(FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
         if "mismatched" not in json.loads((folder / _REQUEST).read_bytes())["recipe"]["data"]:
@@ -216,10 +215,6 @@ def _is_done(folder: Path, survey: Survey, made: recipes.Tree) -> bool:
     same &= len({recipes.values_at(side, ["recipe.data.mismatched"])[0] for side in (index, made)}) == 1
     whole = all((folder / name).exists() for name in (*_REPORTS, *made["tokenizers"]))
     return same and whole and _holds(folder, survey) and not any(shard_notes(folder, index["shards"], "rejected"))
-
-
-def _several(sources: Sources) -> list[PathLike]:
-    return [sources] if isinstance(sources, str | os.PathLike) else list(sources)
 
 
 def _list_rejected(folder: Path, shards: int, survey: Survey) -> None:

@@ -48,8 +48,8 @@ def segment(
     """
     if not 0 <= min_seconds < max_seconds <= 3600:
         raise InputError(f"need 0 <= min_seconds < max_seconds <= 3600, got {min_seconds:g} and {max_seconds:g}")
-    folder, text_paths = files.path(out), _several(text)
-    found = listen.recordings(_several(recordings))  # of which a folder may hold `out`, and so the clips
+    folder, text_paths = files.path(out), list(map(files.path, files.several(text)))
+    found = listen.recordings(list(map(files.path, files.several(recordings))))  # a folder may hold `out`'s clips
     paths = [path for path in dict.fromkeys(found) if not path.resolve().is_relative_to(folder.resolve() / "clips")]
     if not paths or len(text_paths) not in (0, 1, len(paths)):
         raise InputError(f"got {len(paths)} recordings and {len(text_paths)} texts; give one text for all, or one each")
@@ -90,10 +90,6 @@ def _write_tables(segmenter: Segmenter, folder: Path, request: object) -> None:
     sheets.write(folder / sheets.LEFT_OUT, segmenter.left_out)
     names = [_RECORD, sheets.CLIPS, sheets.LEFT_OUT, *(line["file_name"] for line in segmenter.clips)]
     files.write_json(folder / _RECORD, {"request": request, "files": names})
-
-
-def _several(paths: Paths) -> list[Path]:
-    return list(map(files.path, [paths] if isinstance(paths, str | os.PathLike) else paths))
 
 
 def _digest(path: Path) -> str:

@@ -13,6 +13,7 @@ from sonax.decoding.ctc import collapse
 from sonax.segmenting.cutting import Cut
 from sonax.segmenting.script import Script
 from sonax.segmenting.words import MISREAD, RETAKE, UNWRITTEN, Said
+from sonax.tasks.speech_to_text.activity import runs
 from sonax.text.letters import LetterTokenizer
 
 CLIPS, LEFT_OUT = "metadata.csv", "left_out.csv"
@@ -52,6 +53,6 @@ def speech_left_out(
 
 def text_left_out(script: Script, spoken_W: np.ndarray) -> Iterator[Line]:
     """Each passage that is in no recording. A long one is shown by its ends, since a cell holds only so much."""
-    for first, stop in np.flatnonzero(np.diff(np.pad(~spoken_W, 1))).reshape(-1, 2).tolist():
+    for first, stop in runs(~spoken_W).tolist():
         text = script.text(first, stop)
         yield {"reason": UNSPOKEN, "written": text if len(text) < 5000 else f"{text[:2000]} [...] {text[-2000:]}"}
