@@ -34,6 +34,11 @@ class Codec(abc.ABC):
     def decode_latents(self, latents: list[np.ndarray]) -> list[np.ndarray]:
         """The samples of each clip."""
 
+    @property
+    def rounded(self) -> "Codec":
+        """The same codec, but decoding with bfloat16 products if that is faster here."""
+        return self
+
     @functools.cached_property
     def space(self) -> CodeSpace:
         digest = hashlib.sha256(f"{self.rate} {self.hop} {self.codebooks}".encode())
@@ -57,18 +62,31 @@ class Codec(abc.ABC):
         return self.latent(codes_TK).mean(0) / self.voice_unit_E
 
     def latent(self, frames_TK: np.ndarray) -> np.ndarray:
-        """Each quantizer's sum of code vectors, side by side: (frames, `space.width`). A latent stays as it is."""
+        """Each quantizer's sum of code vectors, side by side: (frames, `space.width`). It also undoes `split`."""
         frames_TK = np.asarray(frames_TK)
-        if frames_TK.dtype.kind == "f" and frames_TK.shape[1:] == (self.space.width,):
-            return frames_TK.astype(np.float32, copy=False)
+        coded = frames_TK.shape[-1] - self.space.width if frames_TK.ndim == 2 else -1
+        if frames_TK.dtype.kind == "f" and 0 <= coded <= self.codebooks:
+            return self._summed(frames_TK[:, :coded].astype(int), 0) + frames_TK[:, coded:].astype(np.float32)
         if frames_TK.shape[1:] != (self.codebooks,) or frames_TK.dtype.kind not in "iu":
             raise InputError(
                 f"codes must be integers of shape (frames, {self.codebooks}), got {frames_TK.dtype} {frames_TK.shape}"
             )
-        if frames_TK.size and not 0 <= frames_TK.min() <= frames_TK.max() < self.size:
-            raise InputError(f"codes must lie in 0..{self.size - 1}, got {frames_TK.min()}..{frames_TK.max()}")
-        columns = iter(frames_TK.T)
-        return np.concatenate([sum(book[next(columns)] for book in books) for books in self.vectors], axis=1)
+        return self._summed(frames_TK, 0)
+
+    def split(self, codes_TK: np.ndarray, coded: int) -> np.ndarray:
+        """The first `coded` codes of each frame, as floats, and then the latent of the others."""
+        return np.concatenate([codes_TK[:, :coded], self._summed(codes_TK[:, coded:], coded)], axis=1, dtype=np.float32)
+
+    def _summed(self, codes_TK: np.ndarray, first: int) -> np.ndarray:
+        """The latent of consecutive codebooks, from the `first` on."""
+        if codes_TK.size and not 0 <= codes_TK.min() <= codes_TK.max() < self.size:
+            raise InputError(f"codes must lie in 0..{self.size - 1}, got {codes_TK.min()}..{codes_TK.max()}")
+        sums, books_K = [], first + np.arange(codes_TK.shape[1])
+        for vectors_KVD in self.vectors:
+            own_K = (books_K >= 0) & (books_K < len(vectors_KVD))
+            sums.append(vectors_KVD[books_K[own_K, None], codes_TK.T[own_K]].sum(0))
+            books_K = books_K - len(vectors_KVD)
+        return np.concatenate(sums, axis=1)
 
     @overload
     def encode(self, samples: np.ndarray, rate: int) -> np.ndarray: ...

@@ -13,7 +13,11 @@ from sonax.decoding.sampling import Sampler
 from sonax.errors import InputError
 from sonax.tokens.codes import CodeSpace
 
-HEADS = {"depth": "sonax.models.heads.depth:DepthHead", "delay": "sonax.models.heads.delay:DelayHead"}
+HEADS = {
+    "delay": "sonax.models.heads.delay:DelayHead",
+    "depth": "sonax.models.heads.depth:DepthHead",
+    "residual": "sonax.models.heads.residual:ResidualHead",
+}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -40,6 +44,7 @@ class Head(nnx.Module):
     """Is built as `Head(config, rngs=rngs, **options)`. A frame has K columns: its codes, or its latent's numbers."""
 
     continuous = False  # whether frames are the codec's latent vectors, rather than their codes
+    coded = 0  # so many codebooks are left out of a continuous frame's latent, and come before it as codes
     follows_means = False  # whether `sample` honours `sampler.drawn_codebooks`
 
     def __init__(self, config: HeadConfig):
@@ -61,12 +66,13 @@ class Head(nnx.Module):
     def delays(self) -> tuple[int, ...]:
         """How many steps late each column runs."""
         codes = self.config.codes
-        return (0,) * (codes.width if self.continuous else codes.codebooks * self.config.channels)
+        return (0,) * (self.coded + codes.width if self.continuous else codes.codebooks * self.config.channels)
 
     @property
     def blank(self) -> Any:
         """What a column holds where there is no frame: before the first, after the last, and in a delay's gaps."""
-        return np.float32(0) if self.continuous else np.int32(self.config.codes.size)
+        no_code = np.int32(self.config.codes.size)
+        return np.float32(no_code * (np.arange(len(self.delays)) < self.coded)) if self.continuous else no_code
 
     def fit(self, frames_NK: np.ndarray, vectors: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
         """Starting weights, by name, from training frames and from the code vectors of each quantizer."""

@@ -26,7 +26,9 @@ class Layout:
         self._hide, self._aligned = config.loss.hide * train, model.aligned if model else "durations" in data.lengths
         self._delays = head.delays if head else (0,) * codes.codebooks
         self._blank: Any = head.blank if head else np.int32(codes.size)
-        self._frames: Any = metadata.matching_codec(task).latent if head and head.continuous else np.asarray
+        self._frames: Any = np.asarray
+        if head and head.continuous:
+            self._frames = functools.partial(metadata.matching_codec(task).split, coded=head.coded)
         self._voices = {name: np.array(voice, np.float32) for name, voice in task.metadata["speakers"].items()}
         self._homes_N, self._voice_width = data.homes, codes.width
         self._peers = functools.cache(lambda home: metadata.by_speaker(data, examples[self._homes_N[examples] == home]))
