@@ -9,6 +9,7 @@ from sonax.layers.positions import Span
 from sonax.layers.transformer import Stack
 from sonax.tuning import reference, rounding
 from sonax.tuning.compiled import compiled
+from sonax.tuning.products import flatten_products
 
 
 @pytest.mark.parametrize("scale", [0.5, 30])
@@ -40,3 +41,17 @@ def test_steps_through_a_rounded_cache_are_near_one_plain_pass():
 
     plain = compiled(lambda stack, x, memory: stack(x, Span.whole(2, 70), memory=memory)[0])(stack, x_BTD, memory)
     assert 1e-4 < abs(stepwise(stack, x_BTD, memory) - plain[:, 60:]).max() < 0.03
+
+
+def test_gradients_of_bfloat16_products_are_those_of_the_rounded_operands():
+    x, kernel, slope = (np.random.default_rng(0).integers(-4, 5, shape) / 2 for shape in ((2, 3, 5), (5, 4), (2, 3, 4)))
+
+    def loss(x, kernel):
+        layer = nnx.Linear(5, 4, use_bias=False, dtype="bfloat16", rngs=nnx.Rngs(0))
+        layer.kernel.set_value(kernel)
+        flatten_products(layer, training=True)
+        return (layer(x) * slope).sum()
+
+    x_slope, kernel_slope = jax.jit(jax.grad(loss, (0, 1)))(x, kernel)
+    np.testing.assert_array_equal(x_slope, slope @ kernel.T)
+    np.testing.assert_array_equal(kernel_slope, np.einsum("btd,btf->df", x, slope))

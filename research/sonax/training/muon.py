@@ -11,6 +11,7 @@ from jax.sharding import AbstractMesh, Mesh, PartitionSpec
 
 from sonax import sharding
 from sonax.layers.weights import Weights
+from sonax.tuning.products import matmul, transposed
 
 _MOMENTUM, _ITERATIONS = 0.95, 5
 _RMS = 0.2  # of an update, which is about Adam's, so that the two share a learning rate
@@ -62,8 +63,9 @@ def _orthogonal(stack: jax.Array, terms_3: jax.Array) -> jax.Array:
     """Newton-Schulz iterations. A matrix's last axis is its outputs, and all the others are its inputs."""
 
     def iterate(_: int, x_NIO: jax.Array) -> jax.Array:
-        gram_NII = x_NIO @ x_NIO.mT
-        return terms_3[0] * x_NIO + (terms_3[1] * gram_NII + terms_3[2] * gram_NII @ gram_NII) @ x_NIO
+        gram_NII = matmul(x_NIO, transposed(x_NIO)).astype(stack.dtype)
+        mixed_NIO = matmul(terms_3[1] * gram_NII + matmul(terms_3[2] * gram_NII, gram_NII), x_NIO)
+        return (terms_3[0] * x_NIO + mixed_NIO).astype(stack.dtype)
 
     x_NIO = stack.reshape(len(stack), -1, stack.shape[-1])
     x_NIO = x_NIO.mT if (tall := x_NIO.shape[1] > x_NIO.shape[2]) else x_NIO

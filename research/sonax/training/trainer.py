@@ -77,7 +77,7 @@ class Trainer:
         module = with_precision(assemble(self.skeleton, weights, key), self._config.dtype)
         module.eval() if key is None else module.train()
         with jax.sharding.use_abstract_mesh(self._mesh.abstract_mesh):
-            flatten_products(module)
+            flatten_products(module, training=True)
             return self._job.loss(module, batch), weights_of(module)
 
     def _evaluate(self, state: TrainState, batch: Batch) -> Loss:

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 
 from sonax import sharding
 from sonax.tuning import target
+from sonax.tuning.products import matmul, transposed
 
 # Logits alive on a device at a time: about a CPU's cache, or enough to keep an accelerator's matrix units busy.
 _CPU_LOGITS, _ACCELERATOR_LOGITS = 2**19, 2**27
@@ -43,6 +44,7 @@ def _forward(
     shards = sharding.row_shards(mesh) if (mesh := sharding.current_mesh()) else 1
     rows = shards * max(256, (_CPU_LOGITS if target.on_cpu() else _ACCELERATOR_LOGITS) // size)
     x_BTD, kernel_DV = sharding.by_rows(x_BTD), sharding.whole(kernel_DV)
+    kernel_VD = transposed(kernel_DV)
     blocks = min(steps, -(-batch * steps // rows))
 
     def blocked(array: jax.Array) -> jax.Array:
@@ -62,8 +64,8 @@ def _forward(
         loss = (weights_N1 * (jnp.log(total_N1) + top_N1 - hit_N1)).sum()
         wanted_NV = (jnp.arange(size) == targets_N1) * (1 - smoothing) + smoothing / size
         slope_NV = (odds_NV * (weights_N1 / total_N1) - weights_N1 * wanted_NV).astype(kernel_DV.dtype)
-        update = (loss, x_ND.T @ slope_NV, jnp.ones(len(x_ND), slope_NV.dtype) @ slope_NV)
-        return jax.tree.map(jnp.add, sums, update), (slope_NV @ kernel_DV.T).reshape(batch, -1, width)
+        update = (loss, matmul(transposed(x_ND), slope_NV), matmul(jnp.ones(len(x_ND)), slope_NV))
+        return jax.tree.map(jnp.add, sums, update), matmul(slope_NV, kernel_VD).reshape(batch, -1, width)
 
     zeros = (jnp.zeros(()), jnp.zeros(kernel_DV.shape), jnp.zeros(size))
     inputs = (blocked(x_BTD), blocked(targets_BT), blocked(weights_BT.astype(jnp.float32)))

@@ -8,25 +8,57 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from flax import nnx
 
 from sonax import sharding
 from sonax.layers.weights import dotted
+from sonax.tuning import target
 
 
-def flatten_products(module: nnx.Module) -> None:
+def flatten_products(module: nnx.Module, *, training: bool = False) -> None:
     for path, layer in nnx.iter_modules(module):
         if isinstance(layer, nnx.Linear) and layer.dot_general is jax.lax.dot_general:
-            layer.dot_general = _flat_product(sharding.axes_of(f"{dotted(path)}.kernel"))
+            layer.dot_general = _flat_product(sharding.axes_of(f"{dotted(path)}.kernel"), training)
         elif isinstance(layer, nnx.Embed) and sharding.current_mesh():
             layer.embedding.set_value(sharding.whole(layer.embedding[...]))
 
 
 @functools.cache
-def _flat_product(axes: tuple[str, ...]) -> Callable[..., jax.Array]:
+def _flat_product(axes: tuple[str, ...], training: bool) -> Callable[..., jax.Array]:
     def product(x: jax.Array, kernel_DF: jax.Array, _: Any, **options: Any) -> jax.Array:
         x_ND = sharding.by_rows(x, tensor=axes[0] == "tensor").reshape(-1, x.shape[-1])
-        y_NF = jax.lax.dot_general(x_ND, kernel_DF, (((1,), (0,)), ((), ())), **options)
+        if training and _is_narrow(kernel_DF):
+            y_NF = _widened(x_ND, kernel_DF)
+        else:
+            y_NF = jax.lax.dot_general(x_ND, kernel_DF, (((1,), (0,)), ((), ())), **options)
         return sharding.by_rows(y_NF.reshape(*x.shape[:-1], kernel_DF.shape[-1]), tensor=axes[1] == "tensor")
 
     return product
+
+
+def matmul(x: jax.Array, y: jax.Array) -> jax.Array:
+    """`x @ y` in the type of `y`. A CPU is fast in bfloat16 only if the result is float32, so there it is."""
+    return jnp.matmul(x.astype(y.dtype), y, preferred_element_type=jnp.float32 if _is_narrow(y) else None)
+
+
+def transposed(x: jax.Array) -> jax.Array:
+    """`x.mT`, for `matmul`. A CPU's bfloat16 product needs a real copy, which only a flat barrier makes XLA take."""
+    if not _is_narrow(x) or ((mesh := sharding.current_mesh()) and mesh.size > 1):
+        return x.mT
+    return jax.lax.optimization_barrier(x.mT.ravel()).reshape(x.mT.shape)
+
+
+def _is_narrow(x: jax.Array) -> bool:
+    return x.dtype == jnp.bfloat16 and target.on_cpu()
+
+
+def _backward(operands: tuple[jax.Array, jax.Array], slope_NF: jax.Array) -> tuple[jax.Array, jax.Array]:
+    x_ND, kernel_DF = operands
+    slope_NF = slope_NF.astype(kernel_DF.dtype)
+    x_slope, kernel_slope = matmul(slope_NF, transposed(kernel_DF)), matmul(transposed(x_ND), slope_NF)
+    return x_slope.astype(x_ND.dtype), kernel_slope.astype(kernel_DF.dtype)
+
+
+_widened = jax.custom_vjp(matmul)
+_widened.defvjp(lambda *operands: (matmul(*operands), operands), _backward)
