@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -28,3 +28,10 @@ def ahead(function: Callable[[T], R], items: Iterable[T], threads: int, depth: i
         for unwanted in pending:
             unwanted.cancel()
         pool.shutdown(wait=False)
+
+
+def begun(function: Callable[..., R], *arguments: Any) -> futures.Future[R]:
+    """Runs a function in a thread of its own."""
+    future = (pool := futures.ThreadPoolExecutor(1)).submit(function, *arguments)
+    pool.shutdown(wait=False)
+    return future

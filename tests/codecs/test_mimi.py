@@ -3,7 +3,7 @@ import pytest
 
 import sonax
 from sonax.audio.io import read_audio
-from sonax.tuning import target
+from sonax.tuning import rounding, target
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +50,21 @@ def test_streaming_equals_transformers_whole_clip(mimi, expected):
     chunks = list(mimi.stream(np.split(expected["long_codes"], [1, 4, 9, 10, 50, 131])))
     assert len(chunks) > 4
     np.testing.assert_allclose(np.concatenate([c.samples for c in chunks])[::53], expected["long_audio"], atol=1e-4)
+
+
+def test_rounded_decoding_is_within_2_percent_of_transformers(expected, monkeypatch):
+    monkeypatch.setattr(rounding, "pays", lambda: True)
+    wanted = expected["short_audio"][: 16 * 1920 // 53]
+    found = sonax.load_codec("kyutai/mimi").rounded.decode(expected["short_codes"][:16]).samples[::53]
+    assert 1e-4 < (found[: len(wanted)] - wanted).std() / wanted.std() < 0.02
+
+
+@pytest.mark.parametrize("coded", [0, 1, 3, 8])
+def test_frames_that_are_part_codes_and_part_latent_decode_as_transformers_does(mimi, expected, coded):
+    frames = mimi.split(codes := expected["short_codes"][:4], coded)
+    assert frames.shape == (4, coded + 512) and (frames[:, :coded] == codes[:, :coded]).all()
+    found = mimi.decode(frames).samples[::53]
+    np.testing.assert_allclose(found, expected["short_audio"][: len(found)], atol=1e-4)
 
 
 @pytest.mark.parametrize("count", [1, 32])

@@ -1,5 +1,6 @@
 """The `sonax` command. Each command imports what it needs only when it runs, so that help is instant."""
 
+import gc
 import io
 import logging
 import os
@@ -67,3 +68,5 @@ def main() -> None:
         sys.exit(f"sonax: {error}")
     except remote.errors() as error:
         sys.exit(f"sonax: Cloud Storage failed ({str(error) or type(error).__name__}); run the same command again")
+    finally:
+        gc.freeze()  # or Python would search all of JAX's objects for cycles as it exits

@@ -1,5 +1,6 @@
 """Mimi as a codec. Clips run through it in chunks, so an hour takes no more working memory than a second."""
 
+import copy
 import functools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -11,6 +12,7 @@ from sonax.codecs.base import Codec, chosen_codebooks
 from sonax.layers.weights import skeleton
 from sonax.models import mimi
 from sonax.pretrained import mimi as importer
+from sonax.tuning import rounding
 from sonax.tuning.streaming import Streamer
 
 
@@ -22,12 +24,23 @@ class Mimi(Codec):
         self.vectors = importer.vectors(self._config, tensors)
 
     @functools.cached_property
+    def rounded(self) -> Codec:
+        if not rounding.pays():
+            return self
+        twin = copy.copy(self)
+        twin._decoder = Streamer(rounding.with_rounded_kernels(self._load(mimi.Decoder)), mimi.initial_state)
+        return twin
+
+    def _load(self, half: Any) -> Any:
+        return importer.load(skeleton(half, self._config), self._tensors)
+
+    @functools.cached_property
     def _encoder(self) -> Streamer:
-        return Streamer(importer.load(skeleton(mimi.Encoder, self._config), self._tensors), mimi.initial_state)
+        return Streamer(self._load(mimi.Encoder), mimi.initial_state)
 
     @functools.cached_property
     def _decoder(self) -> Streamer:
-        return Streamer(importer.load(skeleton(mimi.Decoder, self._config), self._tensors), mimi.initial_state)
+        return Streamer(self._load(mimi.Decoder), mimi.initial_state)
 
     def encode_clips(self, clips: list[np.ndarray]) -> list[np.ndarray]:
         return self._encoder([np.pad(clip, (0, -len(clip) % self.hop)).reshape(-1, self.hop) for clip in clips])

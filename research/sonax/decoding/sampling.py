@@ -23,6 +23,7 @@ class SamplingConfig:
     piece_characters: int = 0
     attempts: int = 3
     batch: int = 16
+    rounded: bool = False  # the codec decodes with bfloat16 products, where that is faster
 
     def __post_init__(self) -> None:
         amounts = (self.temperature, self.fine_temperature or 0, self.top_k, self.drawn_codebooks)

@@ -52,7 +52,8 @@ def _codebooks(config: MimiConfig) -> list[Source]:
     """One source for each quantizer's (codebooks, size, width) vectors."""
 
     def means(*parts: np.ndarray) -> np.ndarray:
-        return np.stack(parts[::2]) / np.maximum(np.stack(parts[1::2]), 1e-5)[..., None]
+        sums_KVD = np.stack(parts[::2])
+        return np.divide(sums_KVD, np.maximum(np.stack(parts[1::2]), 1e-5)[..., None], out=sums_KVD)
 
     return [
         Source(

@@ -47,8 +47,30 @@ def rounded(module: M) -> M:
     return swap(swap(module, _dense), _attention)
 
 
+def with_rounded_kernels(module: M) -> M:
+    """Changes `module` in place and for good, so that each call reads half as much."""
+    layers = [layer for _, layer in nnx.iter_modules(module) if type(layer) is nnx.Linear or _is_plain_conv(layer)]
+    for layer, kernel in zip(layers, _all_rounded([layer.kernel[...] for layer in layers]), strict=True):
+        layer.kernel.set_value(kernel)
+        setattr(layer, *(("conv_general_dilated", _convolution) if type(layer) is Conv else ("dot_general", _flat)))
+    return module
+
+
+@jax.jit
+def _all_rounded(kernels: list[jax.Array]) -> list[jax.Array]:
+    return [kernel.astype(jnp.bfloat16) for kernel in kernels]
+
+
+def _is_plain_conv(layer: Any) -> bool:
+    return type(layer) is Conv and layer.kernel_dilation == layer.feature_group_count == 1
+
+
+def _flat(x: jax.Array, kernel_DF: jax.Array, *_: Any, **__: Any) -> jax.Array:
+    return product(x.reshape(-1, x.shape[-1]), kernel_DF).reshape(*x.shape[:-1], -1)
+
+
 def _dense(_: str, layer: Any) -> nnx.Module | None:
-    if type(layer) is Conv and layer.kernel_dilation == layer.feature_group_count == 1:
+    if _is_plain_conv(layer):
         layer.conv_general_dilated = _convolution
     return _Linear(layer) if type(layer) in (nnx.Linear, nnx.LoRALinear) else None
 
@@ -64,10 +86,14 @@ def product(x: jax.Array, y: jax.Array) -> jax.Array:
 
 
 def _convolution(x_BTC: jax.Array, kernel_WCD: jax.Array, strides: tuple[int], *_: Any, **__: Any) -> jax.Array:
-    last = x_BTC.shape[1] + 1 - len(kernel_WCD)
-    x_BTW = jnp.concatenate([x_BTC[:, at : at + last : strides[0]] for at in range(len(kernel_WCD))], axis=-1)
-    y_ND = product(x_BTW.reshape(-1, x_BTW.shape[-1]), kernel_WCD.reshape(x_BTW.shape[-1], -1))
-    return y_ND.reshape(*x_BTW.shape[:2], -1)
+    """One product. The taps are laid side by side before it or after it, whichever is narrower."""
+    (size, inputs, outputs), last = kernel_WCD.shape, x_BTC.shape[1] + 1 - len(kernel_WCD)
+    if outputs < inputs and strides[0] == 1:
+        y_BTWD = _flat(x_BTC, kernel_WCD.swapaxes(0, 1).reshape(inputs, -1)).reshape(*x_BTC.shape[:2], size, outputs)
+        return functools.reduce(operator.add, (y_BTWD[:, at : at + last, at] for at in range(size)))
+    bits_BTC = jax.lax.bitcast_convert_type(x_BTC.astype(jnp.bfloat16), jnp.uint16)  # or XLA copies them as float32
+    bits_BTW = jnp.concatenate([bits_BTC[:, at : at + last : strides[0]] for at in range(size)], axis=-1)
+    return _flat(jax.lax.bitcast_convert_type(bits_BTW, jnp.bfloat16), kernel_WCD.reshape(-1, outputs))
 
 
 def rounded_kernel(kernel_DV: jax.Array) -> jax.Array:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from sonax.layers.positions import Span
-from sonax.tuning import lanes, layouts, target
+from sonax.tuning import layouts, target
 from sonax.tuning.compiled import compiled
 from sonax.tuning.convolution import PiecewiseSeanet
 
-_CPU_CHUNKS, _ACCELERATOR_CHUNKS = (4, 16, 64), (4, 16, 256)  # frames
+_CPU_CHUNKS, _ACCELERATOR_CHUNKS = (4, 16, 24, 32, 40, 48, 64), (4, 16, 64, 256)  # frames
 _step = compiled(lambda model, *given: model(*given), donate=(3,))
 
 
@@ -49,7 +49,9 @@ class Streamer:
     def _run(self, x_BF: np.ndarray, span: Span, state: Any) -> tuple[np.ndarray, Any]:
         outputs: list[Any] = []
         state = state or self._start(self._model, rows=len(x_BF), most_frames=self._sizes[-1])
-        for start, size in lanes.blocks(frames := x_BF.shape[1], self._sizes):
+        for start in range(0, frames := x_BF.shape[1], self._sizes[-1]):
+            # Each chunk reads all the weights, so one that is padded costs less than two.
+            size = next((size for size in self._sizes if size >= frames - start), self._sizes[-1])
             widths = [(0, 0), (0, max(start + size - frames, 0)), (0, 0)]
             chunk, *parts = (np.pad(x[:, start : start + size], widths[: x.ndim]) for x in (x_BF, *span))
             output, state = _step(self._model, chunk, Span(*parts), state)

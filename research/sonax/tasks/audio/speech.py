@@ -35,7 +35,7 @@ class Speech(Audio):
     stop_reason: StopReason | None = None
     words: tuple[Word, ...] = ()
     unknown: tuple[str, ...] = ()  # characters that were replaced or left out
-    codes: np.ndarray | None = dataclasses.field(default=None, repr=False)  # from a continuous head, its latent
+    codes: np.ndarray | None = dataclasses.field(default=None, repr=False)  # the frames that the codec decoded
     written: tuple[Segment, ...] = dataclasses.field(default=(), repr=False)  # the text's own words, for subtitles
     synthetic: bool = dataclasses.field(default=True, kw_only=True, repr=False)
 

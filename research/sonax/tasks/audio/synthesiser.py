@@ -12,6 +12,7 @@ from typing import Any, overload
 import numpy as np
 
 from sonax import config as recipes
+from sonax import threads
 from sonax.audio.wave import Audio
 from sonax.codecs import Codec
 from sonax.decoding import drivers
@@ -78,10 +79,10 @@ class Synthesiser(Model, abc.ABC):
         """Each sentence's audio in order, with the number of its text, in bounded memory."""
         options = self.options(**settings)
         pieces = iter([(number, piece) for number, text in enumerate(texts) for piece in self.pieces(text, options)])
-        clock = [0.0] * len(texts)
+        clock, decoder = [0.0] * len(texts), threads.begun(self._decoder, options)  # it loads during the sampling
         while window := list(itertools.islice(pieces, _WINDOW * options.sampling.batch * lanes.devices())):
             samples = self._best_samples([piece.text for _, piece in window], options)
-            audios = self._decode([sample.codes_TK for sample in samples])
+            audios = self._decode([sample.codes_TK for sample in samples], decoder.result())
             for (number, piece), sample, audio in zip(window, samples, audios, strict=True):
                 speech = self._finish(piece, sample, audio, clock[number], audio.seconds)
                 clock[number] += speech.seconds
@@ -95,7 +96,7 @@ class Synthesiser(Model, abc.ABC):
             if piece.lead:
                 yield Speech(np.zeros(round(piece.lead * self.codec.rate), np.float32), self.codec.rate)
             start = clock = clock + piece.lead
-            for audio in self.codec.stream(self._fresh_codes(Request(piece.text), options, samples)):
+            for audio in self._decoder(options).stream(self._fresh_codes(Request(piece.text), options, samples)):
                 clock += audio.seconds
                 yield Speech(audio.samples, audio.rate)
             # The chunk that closes a sentence holds its pause, which is empty at the end of the text.
@@ -189,8 +190,11 @@ class Synthesiser(Model, abc.ABC):
         most = min(most, math.ceil(1.5 * slowest * tokens + self.frame_rate))
         return min(max(1, int(0.7 * fastest * tokens)), most), most
 
-    def _decode(self, codes: list[np.ndarray]) -> list[Audio]:
-        return self.codec.decode(codes)
+    def _decoder(self, options: Options) -> Codec:
+        return self.codec.rounded if options.sampling.rounded else self.codec
+
+    def _decode(self, codes: list[np.ndarray], codec: Codec) -> list[Audio]:
+        return codec.decode(codes)
 
     def _voice(self, speaker: str | None, prompt: Clips | None) -> np.ndarray | None:
         voices = self.task.metadata["speakers"]

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from sonax.audio.wave import Audio
+from sonax.codecs import Codec
 from sonax.decoding import drivers, loop
 from sonax.errors import InputError
 from sonax.layers.weights import assemble
@@ -190,8 +191,8 @@ class CodecLmSynthesiser(Synthesiser):
         starts = (np.cumsum(np.append(0, durations_S)) / self.frame_rate).tolist()
         return Schedule(durations_S, tuple(Word(word.text, starts[word.start], starts[word.stop]) for word in words))
 
-    def _decode(self, codes: list[np.ndarray]) -> list[Audio]:
+    def _decode(self, codes: list[np.ndarray], codec: Codec) -> list[Audio]:
         if self._model.channels == 1:
-            return self.codec.decode(codes)
-        left, right = (self.codec.decode([codes_TK[:, side::2] for codes_TK in codes]) for side in (0, 1))
+            return codec.decode(codes)
+        left, right = (codec.decode([codes_TK[:, side::2] for codes_TK in codes]) for side in (0, 1))
         return [Audio(np.stack([a.samples, b.samples], axis=1), a.rate) for a, b in zip(left, right, strict=True)]
