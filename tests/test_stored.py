@@ -55,10 +55,11 @@ def test_a_stored_run_without_dropout_resumes_exactly_and_twice(stored, tiny, go
     assert sonax.load(sonax.export(run, "mean", average=2)).module
 
 
-def test_a_run_of_format_2_goes_on_with_the_weight_decay_that_it_began_with(stored, golden, monkeypatch):
+@pytest.mark.parametrize("version", ["2", "3"])
+def test_a_run_of_a_later_format_goes_on_with_the_weight_decay_that_it_began_with(stored, golden, monkeypatch, version):
     monkeypatch.chdir(stored / "0.3.0")
     Path("codec").symlink_to(golden / "musicgen1")
-    finished = read_model(run := shutil.copytree(STORED.parent / "2" / "song-run", Path("run"))).weights
+    finished = read_model(run := shutil.copytree(STORED.parent / version / "song-run", Path("run"))).weights
     (run / "model.safetensors").unlink()
     for name, value in read_model(sonax.train("song.yaml", "song-data", run)).weights.items():
         np.testing.assert_allclose(value, finished[name], atol=1e-4)
