@@ -5,9 +5,9 @@ import safetensors.numpy
 import sonax
 from sonax import config, resources
 from sonax.corpus import Clip, Row
-from sonax.layers.weights import weights_of
+from sonax.layers.weights import fingerprint, weights_of
 from sonax.tasks.text_to_audio import cloning
-from sonax.tasks.text_to_audio.voices import Voice, fingerprint
+from sonax.tasks.text_to_audio.voices import Voice
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""Cuts the silence from both ends of a clip."""
+"""Finds where a clip is quiet: the silence at its ends, and the best place to cut it."""
 
 import numpy as np
 
@@ -26,3 +26,13 @@ def sounding(samples: np.ndarray, rate: int, decibels: float | None = None) -> t
     power_T = np.square(samples[start : stop - (stop - start) % size].reshape(-1, size)).mean(1)
     loud = np.flatnonzero(power_T >= power_T.max() * 10 ** (-decibels / 10)).tolist()
     return start + max(loud[0] - _MARGIN, 0) * size, min(start + (loud[-1] + 1 + _MARGIN) * size, stop)
+
+
+def quietest(samples: np.ndarray, hop: int, among: range, span: int) -> int:
+    """The sample at the middle of the quietest `span` hops in a row, `among` those hops.
+
+    >>> quietest(np.array([0, 0, 1, -1, 1, -1, 0.1, -0.1, 1, -1]), 2, range(1, 5), 1)
+    6
+    """
+    power_T = samples[among.start * hop : among.stop * hop].reshape(-1, hop).var(1)
+    return among[np.convolve(power_T, np.ones(span), "valid").argmin() + span // 2] * hop

@@ -1,5 +1,6 @@
 """A module's arrays as a flat dict by dotted name, which `jax.jit`, Optax, Orbax and safetensors take as it is."""
 
+import hashlib
 import zlib
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -12,6 +13,8 @@ from sonax.errors import InputError
 
 Weights = dict[str, Any]
 M = TypeVar("M", bound=nnx.Module)
+
+_SAMPLED = 4096  # values of each array that a fingerprint looks at
 
 
 class Constant(nnx.Variable):
@@ -49,6 +52,15 @@ def weights_of(module: nnx.Module, which: nnx.filterlib.Filter = ...) -> Weights
 
 def parameter_count(module: nnx.Module) -> int:
     return sum(value.size for value in weights_of(module).values())
+
+
+def fingerprint(weights: Mapping[str, Any]) -> str:
+    """Some of every weight is enough to tell two models apart."""
+    digest = hashlib.sha256()
+    for name in sorted(weights):
+        values = np.asarray(weights[name]).ravel()
+        digest.update(values[:: len(values) // _SAMPLED + 1].tobytes())
+    return digest.hexdigest()[:16]
 
 
 def check_fit(

@@ -18,7 +18,6 @@ from sonax.corpus import Clip, Row
 from sonax.errors import InputError
 from sonax.evaluation.cache import Cache, Take, fingerprint
 from sonax.evaluation.metrics import ERROR_RATES, RECONSTRUCTION, TRANSLATION
-from sonax.evaluation.normalisers import basic
 from sonax.evaluation.systems import ROUND_TRIP, System
 from sonax.files import PathLike
 from sonax.layers.weights import weights_of
@@ -29,13 +28,12 @@ from sonax.runs.load import load, model_folder
 from sonax.tasks.audio.preparing import levelled
 from sonax.tasks.audio.synthesiser import Synthesiser
 from sonax.tasks.speech_to_text.transcriber import Transcriber
-from sonax.text import languages, lexicon
+from sonax.text import languages
+from sonax.text.spelling import ENGLISH_SHARE, english_share
 from sonax.tuning import rounding
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
-
-_ENGLISH_SHARE = 0.85  # of a text's words that CMUdict has
 
 
 def load_system(model: PathLike, options: Mapping[str, Any], trust: Collection[str]) -> System:
@@ -111,7 +109,8 @@ class Judge:
         identity = _identity(model_folder(name), model.module)
         fingerprints = {"model": identity, "code": environment.code(parts.trusted(trust))}
         self._recogniser = Recogniser(model, options, precision, fingerprints)
-        self._unstated = "en" if _is_english(row.text for row in rows if not row.language) else learned
+        english = english_share((row.text for row in rows if not row.language), wordless=0) >= ENGLISH_SHARE
+        self._unstated = "en" if english else learned
         stated = {options.get("language") or row.language or self._unstated for row in rows}
         used = ",".join(sorted({languages.match(each, model.languages) or "detected" for each in stated}))
         decoding = {**self._recogniser.decoding, "language": used}
@@ -236,10 +235,3 @@ def _content(name: PathLike) -> str | None:
         if str(name) and path.is_dir():
             return fingerprint([files.version(file) for file in sorted(path.rglob("*")) if file.is_file()])
     return None
-
-
-def _is_english(texts: Iterable[str]) -> bool:
-    counts = collections.Counter(word for text in texts for word in basic(text).split() if word.isalpha())
-    return (
-        bool(counts) and sum(n for word, n in counts.items() if lexicon.lookup(word)) >= _ENGLISH_SHARE * counts.total()
-    )

@@ -9,6 +9,7 @@ import numpy as np
 
 from sonax import files
 from sonax.audio.io import read_blocks
+from sonax.audio.trim import quietest
 from sonax.checkpoints.tensors import Tensors, save_tensors
 from sonax.tasks.speech_to_text import waveforms
 from sonax.tasks.speech_to_text.transcriber import Transcriber
@@ -53,9 +54,7 @@ def _windows(stream: Iterator[np.ndarray], hop: int) -> Iterator[np.ndarray]:
     for samples in stream:
         held = np.concatenate([held, samples])
         while len(held) > _WINDOW_STEPS.stop * hop:
-            power_T = _power(held[_WINDOW_STEPS.start * hop : _WINDOW_STEPS.stop * hop], hop)
-            quietest = np.convolve(power_T, np.ones(_QUIET_STEPS), "valid").argmin() + _QUIET_STEPS // 2
-            window, held = np.split(held, [_WINDOW_STEPS[quietest] * hop])
+            window, held = np.split(held, [quietest(held, hop, _WINDOW_STEPS, _QUIET_STEPS)])
             yield window
     if len(held):
         yield held

@@ -13,7 +13,7 @@ import regex
 from sonax import files, progress
 from sonax.audio.io import Recording
 from sonax.audio.wave import Audio
-from sonax.layers.weights import weights_of
+from sonax.layers.weights import fingerprint, weights_of
 from sonax.progress import log
 from sonax.segmenting import cutting, hearing, sheets, words
 from sonax.segmenting.following import Follower
@@ -111,8 +111,4 @@ def _language_of(text: Text) -> str:
 
 
 def _fingerprint(model: Transcriber, *options: Any) -> str:
-    """Some of every weight is enough to tell two models apart."""
-    digest = hashlib.sha256(repr(options).encode())
-    for value in weights_of(model.module).values():
-        digest.update(np.asarray(value).ravel()[:256].tobytes())
-    return digest.hexdigest()[:8]
+    return hashlib.sha256(repr((options, fingerprint(weights_of(model.module)))).encode()).hexdigest()[:8]

@@ -211,13 +211,13 @@ def _readable(language: str, letters: Collection[str]) -> str:
     return language if not scripts or unicodedata.name(spellout.say("3", language)[0]).split()[0] in scripts else "und"
 
 
-def english_share(texts: Iterable[str]) -> float:
+def english_share(texts: Iterable[str], wordless: float = 1.0) -> float:
     """Words count by their length, since names and loans put the short words of many languages in CMUdict."""
     words = (word for text in texts for word in chunks_of(text.lower(), "und")[1::2])
     counts = collections.Counter(word for word in words if not word[0].isdigit())
     letters = {word: count * len(word) for word, count in counts.items()}
     known = sum(count for word, count in letters.items() if lexicon.lookup(word))
-    return known / sum(letters.values()) if letters else 1.0
+    return known / sum(letters.values()) if letters else wordless
 
 
 def _settle_language(texts: Collection[str]) -> str:

@@ -17,19 +17,19 @@ from flax import nnx
 
 from sonax import config as recipes
 from sonax import hosts, runtime, sharding
-from sonax.audio.trim import trim
+from sonax.audio.trim import quietest, trim
 from sonax.audio.wave import Audio
 from sonax.checkpoints.tensors import Tensors
 from sonax.codecs import Codec
 from sonax.corpus import Clip, Row, store
 from sonax.errors import InputError
-from sonax.layers.weights import Weights, assemble, dotted, skeleton
+from sonax.layers.weights import Weights, assemble, dotted, fingerprint, skeleton
 from sonax.models.aligner import Aligner
 from sonax.progress import log
 from sonax.resources import DATA
 from sonax.tasks.audio.preparing import Encoder, mean_voice
 from sonax.tasks.base import StoredModel, Task
-from sonax.tasks.text_to_audio.voices import SUFFIX, Voice, fingerprint
+from sonax.tasks.text_to_audio.voices import SUFFIX, Voice
 from sonax.text.spelling import PhonemeTokenizer, SpellingTokenizer
 from sonax.training.config import TrainConfig
 from sonax.training.job import Job
@@ -95,8 +95,7 @@ def _pieces(clips: Sequence[Audio]) -> Iterator[Audio]:
         shortest, longest = (round(seconds / _HOP_SECONDS) for seconds in _PIECE_SECONDS)
         while len(samples) > longest * hop:
             stop = min(longest, len(samples) // hop - shortest // 2)
-            powers = np.square(samples[shortest * hop : stop * hop]).reshape(-1, hop).mean(axis=1)
-            cut = (shortest + np.convolve(powers, np.ones(_PAUSE_HOPS), "valid").argmin() + _PAUSE_HOPS // 2) * hop
+            cut = quietest(samples, hop, range(shortest, stop), _PAUSE_HOPS)
             yield Audio(samples[:cut], clip.rate)
             samples = samples[cut:]
         if len(samples) >= clip.rate:

@@ -13,14 +13,14 @@ from sonax.audio.wave import Audio
 from sonax.codecs import Codec
 from sonax.decoding import drivers, loop
 from sonax.errors import InputError
-from sonax.layers.weights import assemble
+from sonax.layers.weights import assemble, fingerprint
 from sonax.models.codec_lm import CodecLm, Prompt
 from sonax.tasks import stored
 from sonax.tasks.audio.speech import Options, Request, Speech, Word
 from sonax.tasks.audio.synthesiser import Clips, Synthesiser, read_clips
 from sonax.tasks.base import StoredModel, Task
 from sonax.tasks.text_to_audio import programs
-from sonax.tasks.text_to_audio.voices import SUFFIX, Voice, fingerprint
+from sonax.tasks.text_to_audio.voices import SUFFIX, Voice
 from sonax.text.spelling import SpellingTokenizer
 from sonax.text.t5 import T5Tokenizer
 from sonax.tokens.delay import extra_steps, undelay

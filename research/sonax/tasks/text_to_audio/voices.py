@@ -1,11 +1,8 @@
 """A cloned voice: what must change in a model for it to speak like one person."""
 
 import dataclasses
-import hashlib
 import json
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import safetensors
@@ -15,14 +12,13 @@ from sonax import files
 from sonax.errors import InputError
 from sonax.files import PathLike
 from sonax.layers import lora
-from sonax.layers.weights import Weights, check_fit
+from sonax.layers.weights import Weights, check_fit, fingerprint
 
 SUFFIX = ".safetensors"
 _FORMAT = 1
 _MEAN = "mean"
 _ADAPTER = ".lora.lora_a"
 _NOTICE = "A cloned voice for sonax. Use it only with the consent of the person whose voice it is."
-_SAMPLED = 4096  # values of each array that a fingerprint looks at
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -74,11 +70,3 @@ class Voice:
 def check_name(path: Path) -> None:
     if path.suffix != SUFFIX:
         raise InputError(f"{path}: a voice's file name must end in {SUFFIX}")
-
-
-def fingerprint(weights: Mapping[str, Any]) -> str:
-    digest = hashlib.sha256()
-    for name in sorted(weights):
-        values = np.asarray(weights[name]).ravel()
-        digest.update(values[:: len(values) // _SAMPLED + 1].tobytes())
-    return digest.hexdigest()[:16]
