@@ -39,9 +39,7 @@ def test_the_residual_head_scores_and_gives_what_its_codes_leave_over():
     of_codes = head.coarse.loss(states, frames[..., :2].astype(int), real)
     assert head.loss(states, frames, real) - of_codes == pytest.approx(3 * (0**2 + 3**2) / 2)
 
-    sampler = types.SimpleNamespace(
-        drawn_codebooks=0, draw=lambda *_: (jnp.array([[1]]), jnp.ones((1, 1, 3))), guide=lambda x: x
-    )
+    sampler = types.SimpleNamespace(drawn_codebooks=0, draw=lambda *_: (jnp.array([[1]]), jnp.ones((1, 1, 3))))
     assert head.sample(states[:, 0], sampler).tolist() == [[1, 1, 0, 0, 2, -2]]
     assert head.blank.tolist() == [3, 3, 0, 0, 0, 0]
     np.testing.assert_array_equal(head.read(frames), head.read(frames * np.array([1, 1, 5, 5, 5, 5])))

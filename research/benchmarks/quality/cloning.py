@@ -1,12 +1,14 @@
-"""Clones LibriSpeech readers that the starter voice never heard, each from 30 s, and speaks some sentences.
+"""Clones readers, each from the first 30 s of their recordings, and has each clone say some sentences.
 
-usage: cloning.py SPEECH SENTENCES WORK [READER...]
+usage: cloning.py SENTENCES WORK READER_FOLDER...
 
-It writes WORK/cloned/READER and, with only the mean code vector, WORK/approached/READER. The prompt is the start of
-a reader's first recordings, so score similarity against those from the fifth on.
+It writes WORK/READER/0001.wav and so on, and prints how long each clone took. Score similarity against a reader's last
+recordings, which the clone has not heard.
 """
 
+import itertools
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -15,19 +17,21 @@ import sonax
 from sonax.audio.io import read_audio
 
 
-def prompt(speech, reader):
-    clips = [read_audio(path) for path in sorted(Path(speech, "librispeech", "train", reader).rglob("*.flac"))[:4]]
+def prompt(folder):
+    clips = [read_audio(path) for path in itertools.islice(sorted(folder.rglob("*.flac")), 12)]
     return sonax.Audio(np.concatenate([clip.samples for clip in clips])[: 30 * clips[0].rate], clips[0].rate)
 
 
-def main(speech, sentences, work, *readers):
-    model, lines = sonax.load(), Path(sentences).read_text().splitlines()
-    for reader in readers or ("6272", "6848", "7312", "7367"):
-        for name, clone in ("cloned", True), ("approached", False):
-            for number, audio in enumerate(model.generate(lines, voice=prompt(speech, reader), clone=clone), start=1):
-                audio.save(Path(work, name, reader, f"{number:04}.wav"))
+def main(sentences, work, *readers):
+    model, lines = sonax.load(), sentences.read_text().splitlines()
+    for reader in readers:
+        start = time.perf_counter()
+        voice = model.clone(prompt(reader))
+        print(f"{reader.name}: {time.perf_counter() - start:.0f} s", flush=True)
+        for number, audio in enumerate(model.generate(lines, voice=voice), start=1):
+            audio.save(work / reader.name / f"{number:04}.wav")
 
 
 if __name__ == "__main__":
     sonax.setup()
-    main(*sys.argv[1:])
+    main(*map(Path, sys.argv[1:]))

@@ -60,7 +60,7 @@ class ResidualHead(Head):
 
     def sample(self, states_BD: jax.Array, sampler: Sampler) -> jax.Array:
         codes_BK = self.coarse.sample(states_BD, sampler)
-        residual_BE = self.unit[...] * sampler.guide(self(states_BD, codes_BK))
+        residual_BE = self.unit[...] * self(states_BD, codes_BK)
         residual_BE = jnp.pad(residual_BE, ((0, 0), (self.config.codes.width - self.residual.out_features, 0)))
         return jnp.concatenate([codes_BK, residual_BE], axis=-1)
 

@@ -7,7 +7,6 @@ import json
 import operator
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -42,11 +41,12 @@ RECIPE: recipes.Tree = {
     "audio": {"copies": 4, "letters": 0.0},
     "batching": {"frames_per_batch": 512, "row_frames": 128},
     "train": recipes.plain(TrainConfig())
-    | {"steps": 60, "optimizer": "adamw", "learning_rate": 1e-3, "schedule": "linear", "final_rate": 0.2}
+    | {"steps": 90, "optimizer": "adamw", "learning_rate": 6e-4, "schedule": "linear", "final_rate": 0.2}
     | {"betas": [0.8, 0.95], "weight_decay": 0.0, "row_multiple": 1, "lora": {"rank": 16, "rate_scale": 5.0}},
 }
-_ADAPTED = ("decoder.*", "head.*")  # their linear layers get adapters, and their other arrays train whole
-_DECODER_SHARE = 0.4  # of the decoder's change that is kept; the rest would cost clarity and add little likeness
+# What trains, and the share of its change that is kept: the rest would add more roughness than likeness. Linear layers
+# get adapters, and other arrays train whole.
+_KEPT = {"head.coarse.": 0.0, "head.": 0.55, "decoder.": 0.75}
 _PIECE_SECONDS = (4.0, 9.5)  # so that a piece fills much of a row
 _HOP_SECONDS, _PAUSE_HOPS, _TRIM_DB = 0.01, 20, 40
 
@@ -55,7 +55,7 @@ def clone(model: StoredModel, codec: Callable[[], Codec], clips: Sequence[Audio]
     """Gives a voice without weights, and says why, if this model or these clips do not allow cloning."""
     task, owner = model.task, fingerprint(model.weights)
     pieces = list(_pieces(clips))
-    key = hashlib.sha256(json.dumps([owner, RECOGNISER, RECIPE, _DECODER_SHARE]).encode())
+    key = hashlib.sha256(json.dumps([owner, RECOGNISER, RECIPE, _KEPT]).encode())
     for piece in pieces:
         key.update(f"{piece.rate} {len(piece.samples)}".encode() + piece.samples.tobytes())
     cached = runtime.cache_folder() / "voices" / f"{key.hexdigest()[:32]}{SUFFIX}"
@@ -148,12 +148,9 @@ def _trained(task: Task[Any], initial: Weights, examples: list[store.Example]) -
     frames_N = np.array([len(example.arrays["codes"]) for example in examples], np.float32)
     mean_E = frames_N @ means_NE / frames_N.sum()
 
-    def is_adapted(name: str) -> bool:
-        return any(fnmatchcase(name, pattern) for pattern in _ADAPTED)
-
     linear = (dotted(path) for path, layer in nnx.iter_modules(skeleton(task.build)) if type(layer) is nnx.Linear)
-    layers = list(filter(is_adapted, linear))
-    base = {name for name in initial if not is_adapted(name) or name.removesuffix(".kernel") in layers}
+    layers = list(filter(_kept, linear))
+    base = {name for name in initial if not _kept(name) or name.removesuffix(".kernel") in layers}
     task.metadata |= {"speakers": {"": mean_E}, "lora": {"layers": layers, "base": base}}
     with tempfile.TemporaryDirectory(prefix="sonax-") as scratch:
         store.write_shard(store.shard_path(folder := Path(scratch, "data"), 0), examples)
@@ -176,9 +173,13 @@ def _trained(task: Task[Any], initial: Weights, examples: list[store.Example]) -
     return mean_E, dict(_changes(weights, initial))
 
 
+def _kept(name: str) -> float:
+    return next((share for start, share in _KEPT.items() if name.startswith(start)), 0.0)
+
+
 def _changes(trained: Weights, initial: Weights) -> Iterator[tuple[str, np.ndarray]]:
     for name, value in trained.items():
         before = initial.get(name, np.zeros(()))  # an adapter starts by adding nothing
         if not np.array_equal(value, before):
-            kept = _DECODER_SHARE if name.startswith("decoder.") and not name.endswith(".lora_a") else 1
+            kept = 1 if name.endswith(".lora_a") else _kept(name)
             yield name, (before + kept * (value - before)).astype(np.float16)
