@@ -1,5 +1,6 @@
 """Mimi with its real weights, and WavTokenizer with random ones. transformers takes a clip at a time, unpadded."""
 
+import functools
 import tempfile
 
 import numpy as np
@@ -43,6 +44,25 @@ def compare(name, ours, peer, clips, **options):
     )
 
 
+def rounded(ours, peer, clips):
+    """As the voices decode, against the peer in both types."""
+    codes, seconds = ours.encode(clips, ours.rate), sum(map(len, clips)) / ours.rate
+    peers = {"float32": False, "bfloat16": True}
+
+    def decode(narrow):
+        with torch.autocast("cpu", torch.bfloat16, enabled=narrow):
+            found = [peer.decode(torch.tensor(each.T)[None].long()).audio_values[0, 0] for each in codes]
+        return [samples.float().numpy() for samples in found]
+
+    runs = [lambda: [ours.rounded.decode(each).samples for each in codes]]
+    (our_time, audio), *theirs = in_turn(runs + [functools.partial(decode, each) for each in peers.values()], 1)
+    exact = np.concatenate(theirs[0][1])
+    errors = [(np.concatenate(found) - exact).std() / exact.std() for found in (audio, theirs[1][1])]
+    rates = {f"transformers {name}": seconds / time for name, (time, _) in zip(peers, theirs, strict=True)}
+    note = "{:.1%} from float32; the peer's bfloat16 is {:.1%} from it".format(*errors)
+    return Row("Mimi decode, clip by clip, rounded", REAL_TIME, seconds / our_time, rates, note)
+
+
 def rows(data):
     sonax.setup()  # Its allocator setting applies to both sides, and about doubles the speed of transformers' Mimi.
     torch.set_grad_enabled(False)
@@ -51,6 +71,7 @@ def rows(data):
     ours, peer = sonax.load_codec("kyutai/mimi", 8), hf.MimiModel.from_pretrained("kyutai/mimi")
     for chosen in (clips[:1], clips):
         yield from compare("Mimi", ours, peer, chosen, num_quantizers=8)
+    yield rounded(ours, peer, clips)
     for rate, ratios in ((40, [6, 5, 5, 4]), (75, [8, 5, 4, 2])):
         peer = hf.WavTokenizerModel(hf.WavTokenizerConfig(upsampling_ratios=ratios)).eval()
         latents = peer.encoder_model.encoder(torch.tensor(clips[0])[None, None])[0].T

@@ -1,6 +1,6 @@
 """Training MusicGen's decoder with AdamW: on full rows, and on clips as long as the reference recordings.
 
-A CPU runs the tiny shape in float32. A GPU runs the small one in bfloat16, against compiled layers.
+A CPU runs the tiny shape, and tries both sides in bfloat16 too. A GPU runs the small one, against compiled layers.
 """
 
 import dataclasses
@@ -33,11 +33,11 @@ class Peer:
         for layer in self.decoder.model.decoder.layers if GPU else ():
             layer.compile(dynamic=True)
 
-    def step(self, frames_B, tokens):
+    def step(self, frames_B, tokens, dtype=DTYPE):
         device, frames = self.decoder.device, int(max(frames_B))
         ids_BKT = torch.randint(CODES, (len(frames_B), CODEBOOKS, frames), device=device)
         text = torch.randn(len(frames_B), tokens, self.decoder.config.hidden_size, device=device)
-        with torch.autocast(device.type, torch.bfloat16, enabled=GPU):
+        with torch.autocast(device.type, torch.bfloat16, enabled=dtype == "bfloat16"):
             logits = self.decoder(input_ids=ids_BKT.flatten(0, 1), encoder_hidden_states=text, use_cache=False).logits
         real_B1T = torch.arange(frames, device=device) < torch.tensor(frames_B, device=device)[:, None, None]
         targets = ids_BKT.masked_fill(~real_B1T, -100).flatten()
@@ -47,10 +47,10 @@ class Peer:
         self.optimizer.zero_grad()
         return float(norm)
 
-    def frames_a_second(self, batches, lengths):
+    def frames_a_second(self, batches, lengths, dtype):
         def run(chosen):
             for examples in chosen:
-                self.step(lengths["codes"][examples], int(lengths["tokens"][examples].max()))
+                self.step(lengths["codes"][examples], int(lengths["tokens"][examples].max()), dtype)
 
         seconds, _ = timed(functools.partial(run, batches), warm=functools.partial(run, batches[:2]))
         return lengths["codes"][batches].sum() / seconds
@@ -85,33 +85,31 @@ def full_rows(peer, folder):
 def real_lengths(peer, folder, speech, work):
     """Through `sonax.train`, so that reading and packing are timed too. Only the frames of clips count."""
     sources = [speech / "librispeech" / "train", speech / "kathleen" / "train.jsonl"]
-    data = sonax.prepare("musicgen-finetune", sources, work / "data", {"codec.name": folder, "data.dev_share": 0})
+    data = sonax.prepare(
+        "musicgen-finetune",
+        sources,
+        work / "data",
+        {"codec.name": folder, "data.dev_share": 0, "data.mismatched": "unchecked"},
+    )
     lengths = Prepared(data).lengths
-    shuffled = np.random.default_rng(0).permutation(len(lengths["codes"]))
-    alike = np.argsort(lengths["codes"])[: len(shuffled) // CLIPS * CLIPS].reshape(-1, CLIPS)
-    peers = {
-        "padded": peer.frames_a_second(shuffled[: CLIPS * STEPS].reshape(-1, CLIPS), lengths),
-        "length-bucketed": peer.frames_a_second(
-            alike[np.linspace(0, len(alike) - 1, 2 * STEPS + 1, dtype=int)[1::2]], lengths
-        ),
-    }
+    alike = np.argsort(lengths["codes"])[: len(lengths["codes"]) // CLIPS * CLIPS].reshape(-1, CLIPS)
+    buckets, dtypes = alike[np.linspace(0, len(alike) - 1, 2 * STEPS + 1, dtype=int)[1::2]], {DTYPE, "bfloat16"}
+    peers = {f"transformers {dtype}": peer.frames_a_second(buckets, lengths, dtype) for dtype in dtypes}
     changes = {
-        "batching.row_frames": 1024,
-        "batching.frames_per_batch": max(ROWS * FRAMES, 2048),
-        "train.row_multiple": 1,
+        "batching": {"row_frames": 1024, "frames_per_batch": max(ROWS * FRAMES, 2048)},
+        "train": {"row_multiple": 1, "steps": 2 * STEPS, "log_every": STEPS, "accumulate": 1},
     }
-    changes |= {"train.dtype": DTYPE, "train.steps": 2 * STEPS, "train.log_every": STEPS, "train.accumulate": 1}
-    logged = []
-    sonax.train("musicgen-finetune", data, work / "run", changes, init=folder, watch=logged.append)
-    last = logged[-1]
-    note = f"input wait {last['input_wait']:.1%}"
-    note += f"; model FLOPs utilisation {last['flops_utilisation']:.0%}" if "flops_utilisation" in last else ""
-    for name, rate in peers.items():
-        theirs = {f"transformers, {name}": rate}
-        yield Row(f"{SHAPE}, real lengths", "frames a second", last["tokens_per_second"], theirs, note)
+    for dtype in sorted(dtypes):
+        logged, changes["train"]["dtype"] = [], dtype
+        sonax.train("musicgen-finetune", data, work / dtype, changes, init=folder, watch=logged.append)
+        last, same = logged[-1], peers[f"transformers {dtype}"]
+        note = f"The peer has length buckets, and gives {same:,.0f} in {dtype}; input wait {last['input_wait']:.1%}"
+        note += f"; model FLOPs utilisation {last['flops_utilisation']:.0%}" if "flops_utilisation" in last else ""
+        yield Row(f"{SHAPE}, real lengths, {dtype}", "frames a second", last["tokens_per_second"], peers, note)
 
 
 def rows(data):
+    sonax.setup()  # Its allocator setting applies to both sides.
     with saved(SHAPE) as (model, folder), tempfile.TemporaryDirectory() as work:
         peer = Peer(model)
         yield full_rows(peer, folder)

@@ -1,18 +1,29 @@
-"""The starter voice through Python, warm, codec included."""
+"""The starter voice beside Piper's `john`, codec included. Piper has no batches, so a list is a loop for it."""
 
+import tempfile
 import time
 
+from quality import teachers
+
 import sonax
-from sonax import resources
-from speed.timing import REAL_TIME, Row, speed, timed
+from speed.commands import run
+from speed.timing import REAL_TIME, Row, in_turn, speed, timed
 
 
-def rows(_data):
-    model, lines = sonax.load(), (resources.DATA / "sample" / "sentences.txt").read_text().splitlines()
-    for job, text in (("One sentence", lines[0]), ("A text of 16 sentences", " ".join(lines[:16]))):
-        yield Row(job, REAL_TIME, speed(lambda text=text: model.generate(text).seconds))
+def against_piper(model, lines):
+    piper = teachers.piper()
+    runs = [
+        lambda: sum(piper(line).seconds for line in lines),
+        lambda: sum(model.generate(line).seconds for line in lines),
+        lambda: sum(speech.seconds for speech in model.generate(lines)),
+    ]
+    theirs, singly, together = (audio / seconds for seconds, audio in in_turn(runs, 2))
+    yield Row("A sentence at a time", REAL_TIME, singly, {"Piper": theirs})
+    yield Row(f"A list of {len(lines)} sentences", REAL_TIME, together, {"Piper": theirs})
 
-    text, leads = " ".join(lines[:6]), []
+
+def streaming(model, text):
+    leads = []
 
     def stream():
         start, heard = time.perf_counter(), 0.0
@@ -22,7 +33,23 @@ def rows(_data):
         return heard
 
     overall = speed(stream, 1)
-    yield Row(
-        "Stream of 6 sentences", REAL_TIME, overall, note=f"never less than {min(leads[len(leads) // 2 :]):.1f}x ahead"
-    )
+    note = f"never less than {min(leads[len(leads) // 2 :]):.1f}x ahead"
+    yield Row("Stream of 6 sentences", REAL_TIME, overall, note=note)
     yield Row("First chunk of that stream", "ms", 1e3 * timed(lambda: next(model.stream(text)), 5)[0])
+
+
+def cold_start():
+    with tempfile.TemporaryDirectory() as folder:
+        command = ["-m", "sonax", "generate", "Hello there.", "-o", "hello.wav"]
+        first, *later = (run(command, folder, JAX_COMPILATION_CACHE_DIR=folder)[0] for _ in range(4))
+        bare = min(run(["-c", "import jax"])[0] for _ in range(3))
+    note = f"{min(later) / bare:.1f} times a bare `import jax`; {first:.1f} s with an empty compile cache"
+    return Row('`sonax generate "Hello there."`', "s", min(later), note=note)
+
+
+def rows(data):
+    sonax.setup()  # Its allocator setting applies to both sides.
+    model, lines = sonax.load(), (data / "speech" / "sentences.txt").read_text().splitlines()[-24:]
+    yield from against_piper(model, lines)
+    yield from streaming(model, " ".join(lines[:6]))
+    yield cold_start()
