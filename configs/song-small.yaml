@@ -11,4 +11,5 @@ model:
   tags: {pretrained: google-t5/t5-small, frozen: true}
 loss: {codebook_decay: 0.85}
 train: {steps: 3000}
-sampling: {guidance: 1.0, tags_guidance: 2.0, drawn_codebooks: 4, temperature: 0.3, fine_temperature: 1.0, rounded: false}
+sampling: {guidance: 1.0, tags_guidance: 2.0, drawn_codebooks: 4, temperature: 0.3, fine_temperature: 1.0,
+           rounded: false}

@@ -61,11 +61,13 @@ def test_without_the_hub_cached_models_load_and_a_missing_one_gets_one_message(c
 
 def test_streamed_audio_equals_the_file(call, tmp_path):
     text = "The river ran past the old mill, and on through the fields of barley, until it reached a town "
-    text += "where nobody had ever heard of the miller or his family. Then it stopped."
-    call("generate", text, "-o", tmp_path / "a.wav")
-    streamed, rate = soundfile.read(io.BytesIO(call("generate", text, "-o", "-").stdout_bytes))
+    text += "where nobody had ever heard of the miller or his family. Then it stopped for the rest of the year."
+    call("generate", text, "-o", tmp_path / "a.wav", "--no-rounded")
+    streamed, rate = soundfile.read(io.BytesIO(call("generate", text, "-o", "-", "--no-rounded").stdout_bytes))
     assert rate == 24_000 and len(streamed) > 10 * rate
     np.testing.assert_allclose(streamed, read_audio(tmp_path / "a.wav").samples, atol=1e-3)
+    usual, _ = soundfile.read(io.BytesIO(call("generate", text, "-o", "-").stdout_bytes))
+    assert (usual - streamed).std() < 0.02 * streamed.std()
 
 
 def test_lines_as_people_save_them_and_files_that_are_not_ours(call, tiny, tmp_path):

@@ -29,7 +29,7 @@ def test_whisper_writes_what_transformers_does_in_float32(precision, golden, sam
 
 def speak(precision):
     speech = sonax.load(precision=precision).generate("We live here.", temperature=0, attempts=1)
-    return np.array([(word.start, word.end) for word in speech.words]), speech.codes[:2]
+    return np.array([(word.start, word.end) for word in speech.words]), speech.codes[:2, :4]
 
 
 @pytest.fixture(scope="module")

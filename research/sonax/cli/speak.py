@@ -40,6 +40,7 @@ def generate(
     top_p: Number = None,
     guidance: Number = None,
     tags_guidance: Number = None,
+    rounded: Annotated[bool | None, typer.Option(help="Decode with bfloat16 products where that is faster.")] = None,
     precision: Precision = "float32",
     force: Annotated[bool, typer.Option("--force", help="Replace files that sonax did not write.")] = False,
     trust: Trust = None,

@@ -1,4 +1,4 @@
-"""A transformer with rounded products, for a CPU that multiplies bfloat16 twice as fast as float32.
+"""Transformers and convolutions with rounded products, for a CPU that multiplies bfloat16 twice as fast as float32.
 
 Sums, norms and the residual stream stay in float32. XLA uses those instructions only if a product's result is float32
 and its right operand is not transposed. It has no fast product for a single query, so those are written as sums of
@@ -49,10 +49,13 @@ def rounded(module: M) -> M:
 
 def with_rounded_kernels(module: M) -> M:
     """Changes `module` in place and for good, so that each call reads half as much."""
-    layers = [layer for _, layer in nnx.iter_modules(module) if type(layer) is nnx.Linear or _is_plain_conv(layer)]
+    layers: list[Any] = [x for _, x in nnx.iter_modules(module) if type(x) is nnx.Linear or _is_plain_conv(x)]
     for layer, kernel in zip(layers, _all_rounded([layer.kernel[...] for layer in layers]), strict=True):
         layer.kernel.set_value(kernel)
-        setattr(layer, *(("conv_general_dilated", _convolution) if type(layer) is Conv else ("dot_general", _flat)))
+        if type(layer) is Conv:
+            layer.conv_general_dilated = _convolution
+        else:
+            layer.dot_general = _flat
     return module
 
 

@@ -51,10 +51,8 @@ class ResidualHead(Head):
         return self.coarse.read(self._codes(frames_BTK))
 
     def loss(self, states_BTD: jax.Array, frames_BTK: jax.Array, real_BT: jax.Array) -> jax.Array:
-        codes_BTK, residual_BTE = (
-            self._codes(frames_BTK),
-            frames_BTK[..., -self.residual.out_features :] / self.unit[...],
-        )
+        codes_BTK = self._codes(frames_BTK)
+        residual_BTE = frames_BTK[..., -self.residual.out_features :] / self.unit[...]
         errors_BT = jnp.square(self(states_BTD, codes_BTK) - residual_BTE).mean(-1)
         return self.coarse.loss(states_BTD, codes_BTK, real_BT) + self.weight * errors_BT.sum(where=real_BT)
 
@@ -67,9 +65,7 @@ class ResidualHead(Head):
     def fit(self, frames_NK: np.ndarray, vectors: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
         drawn = [books[:count] for books, count in zip(vectors, self.coarse.config.codes.spaces, strict=True)]
         coarse = self.coarse.fit(frames_NK[:, : self.coded].astype(int), drawn)
-        unit = frames_NK[:, -self.residual.out_features :].std() + np.float32(
-            1e-9
-        )  # a codec may have nothing left over
+        unit = frames_NK[:, -self.residual.out_features :].std() or np.float32(1)  # a shallow codec leaves nothing
         return {f"coarse.{name}": value for name, value in coarse.items()} | {"unit": unit}
 
     def _codes(self, frames_BTK: jax.Array) -> jax.Array:

@@ -97,9 +97,7 @@ class TextToAudio(Task[TextToAudioRecipe]):
         if not (same_head and before == head.config.codes):
             codec, train = metadata.matching_codec(self), (data := data.sample()).split("train")
             clips = (data.get("codes", example) for example in train[:: -(-len(train) // _FITTED_EXAMPLES)])
-            frames_NK = np.concatenate(
-                [codec.split(codes, head.coded) if head.continuous else codes for codes in clips]
-            )
+            frames_NK = np.concatenate([codec.split(x, head.coded) if head.continuous else x for x in clips])
             old = load_codec(self.config.codec.name, before.codebooks) if before else codec
             if same_head:
                 trained |= head.resize(trained, frames_NK, codec.vectors, old.vectors)
