@@ -65,8 +65,8 @@ class ResidualHead(Head):
     def fit(self, frames_NK: np.ndarray, vectors: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
         drawn = [books[:count] for books, count in zip(vectors, self.coarse.config.codes.spaces, strict=True)]
         coarse = self.coarse.fit(frames_NK[:, : self.coded].astype(int), drawn)
-        unit = frames_NK[:, -self.residual.out_features :].std() or np.float32(1)  # a shallow codec leaves nothing
-        return {f"coarse.{name}": value for name, value in coarse.items()} | {"unit": unit}
+        unit = frames_NK[:, -self.residual.out_features :].std() or 1  # a shallow codec leaves nothing
+        return {f"coarse.{name}": value for name, value in coarse.items()} | {"unit": np.array(unit, np.float32)}
 
     def _codes(self, frames_BTK: jax.Array) -> jax.Array:
         return frames_BTK[..., : self.coded].astype(jnp.int32)
