@@ -110,8 +110,8 @@ class _Linear(nnx.Module):
         self.bias: Any = plain.bias
 
     def __call__(self, x: jax.Array) -> jax.Array:
-        y_NF = product(x.reshape(-1, x.shape[-1]), self.kernel_DF)
-        return (y_NF if self.bias is None else y_NF + self.bias[...]).reshape(*x.shape[:-1], -1)
+        y = _flat(x, self.kernel_DF)
+        return y if self.bias is None else y + self.bias[...]
 
 
 class _SelfAttention(nnx.Module):
