@@ -1,6 +1,5 @@
 """The default head, which predicts a frame's codebooks in turn."""
 
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,7 +16,6 @@ from sonax.tuning.cross_entropy import cross_entropy
 from sonax.tuning.nearest import nearest
 
 _WIDEST_STRIDE = 4
-Sums = tuple[jax.Array, jax.Array]
 
 
 class DepthHead(Head):
@@ -55,13 +53,13 @@ class DepthHead(Head):
         frame_BTF, codes_BTK, real_BT = (
             jnp.roll(x, shift, 1) for x in (self.from_frame(states_BTD), frames_BTK, real_BT)
         )
-        tables_KRV, shares_K, total = self._tables(), self.config.shares_K, jnp.zeros(())
+        shares_K, total = self.config.shares_K, jnp.zeros(())
         earlier_BTE = jnp.zeros((*real_BT.shape, self.vectors.width))
         for k, share in enumerate(shares_K):
             stride = 1 if self.deterministic else min(2 ** int(np.log2(shares_K.max() / share)), _WIDEST_STRIDE)
             parts = (frame_BTF, earlier_BTE, codes_BTK[..., k], real_BT * share * stride)
             frame, earlier, codes, weights = (x[:, k % stride :: stride] for x in parts)
-            total += cross_entropy(self._query(frame, earlier, k), tables_KRV[k], self.prior[k], codes, weights)
+            total += cross_entropy(self._query(frame, earlier, k), self._table(k), self.prior[k], codes, weights)
             earlier_BTE += self.vectors(codes_BTK[..., k], jnp.array(k))
         return total
 
@@ -72,34 +70,28 @@ class DepthHead(Head):
         the mean in the same direction frame after frame. Here each takes the code nearest to its mean plus what the
         codes before it fell short by.
         """
-        frame_BF, tables_KRV, points_KVR = self.from_frame(states_BD), self._tables(), self.vectors.points[...]
+        frame_BF, codes = self.from_frame(states_BD), []
+        earlier_BE, owed_BR = jnp.zeros((len(states_BD), self.vectors.width)), jnp.zeros(())
+        for k, points_VR in enumerate(self.vectors.points[...]):
+            logits_BV = self._query(frame_BF, earlier_BE, k).astype(jnp.float32) @ self._table(k) + self.prior[k]
+            codes_B, odds_BV = (part[:, 0] for part in sampler.draw(logits_BV[:, None], np.array([k])))
+            if 0 < sampler.drawn_codebooks <= k:
+                owed_BR += odds_BV @ points_VR / odds_BV.sum(-1, keepdims=True)
+                codes_B = nearest(owed_BR, points_VR)
+                owed_BR -= points_VR[codes_B]
+            earlier_BE += self.vectors(codes_B, jnp.array(k))
+            codes.append(codes_B)
+        return jnp.stack(codes, axis=1)
 
-        def next_code(sums: Sums, k: jax.Array, draw: bool) -> tuple[Sums, jax.Array]:
-            earlier_BE, owed_BR = sums
-            logits_BV = self._query(frame_BF, earlier_BE, k).astype(jnp.float32) @ tables_KRV[k] + self.prior[k]
-            codes_B, odds_BV = (part[:, 0] for part in sampler.draw(logits_BV[:, None], k[None]))
-            if not draw:
-                owed_BR += odds_BV @ points_KVR[k] / odds_BV.sum(-1, keepdims=True)
-                codes_B = nearest(owed_BR, points_KVR[k])
-                owed_BR -= points_KVR[k][codes_B]
-            return (earlier_BE + self.vectors(codes_B, k), owed_BR), codes_B
-
-        sums = jnp.zeros((len(states_BD), self.vectors.width)), jnp.zeros((len(states_BD), points_KVR.shape[-1]))
-        drawn_K, averaged_K = np.split(np.arange(len(points_KVR)), [sampler.drawn_codebooks or len(points_KVR)])
-        sums, coarse_KB = jax.lax.scan(functools.partial(next_code, draw=True), sums, drawn_K)
-        _, fine_KB = jax.lax.scan(functools.partial(next_code, draw=False), sums, averaged_K)
-        return jnp.concatenate([coarse_KB, fine_KB]).T
-
-    def _query(self, frame: jax.Array, earlier: jax.Array, k: int | jax.Array) -> jax.Array:
+    def _query(self, frame: jax.Array, earlier: jax.Array, k: int) -> jax.Array:
         x = gelu(frame + self.from_earlier(earlier) + self.from_codebook[k])
         return (x + self.dropout(gelu(self.mix(x)))) @ self.aim[k]
 
-    def _tables(self) -> jax.Array:
+    def _table(self, k: int) -> jax.Array:
         """Each code's vector, scaled to its codebook, above minus half its squared length."""
-        points_KVR = self.vectors.points[...]
-        scaled_KVR = points_KVR / jnp.sqrt(jnp.square(points_KVR).mean((1, 2), keepdims=True))
-        lengths_KV1 = -0.5 * jnp.square(scaled_KVR).sum(-1, keepdims=True) * scaled_KVR.shape[-1] ** -0.5
-        return jnp.concatenate([scaled_KVR, lengths_KV1], axis=-1).mT.astype(self.aim.dtype)
+        scaled_RV = (points_RV := self.vectors.points[k].T) / jnp.sqrt(jnp.square(points_RV).mean())
+        lengths_1V = -0.5 * jnp.square(scaled_RV).sum(0, keepdims=True) * len(scaled_RV) ** -0.5
+        return jnp.concatenate([scaled_RV, lengths_1V]).astype(self.aim.dtype)
 
     def fit(self, frames_NK: np.ndarray, vectors: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
         counts_KV = self._counts(frames_NK)
