@@ -12,4 +12,4 @@ model:
 loss: {codebook_decay: 0.85}
 train: {steps: 3000}
 sampling: {guidance: 1.0, tags_guidance: 2.0, drawn_codebooks: 4, temperature: 0.3, fine_temperature: 1.0,
-           rounded: false}
+           rounded: false, distilled: false}

@@ -14,4 +14,4 @@ model:
 loss: {codebook_decay: 0.8}
 batching: {frames_per_batch: 1536, row_frames: 128}
 train: {steps: 1500, learning_rate: 3.0e-3, weight_decay: 0.05}
-sampling: {temperature: 0.2, guidance: 1.5, piece_characters: 160, rounded: true}
+sampling: {temperature: 0.2, guidance: 1.5, piece_characters: 160, rounded: true, distilled: true}

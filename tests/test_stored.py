@@ -55,7 +55,7 @@ def test_a_stored_run_without_dropout_resumes_exactly_and_twice(stored, tiny, go
     assert sonax.load(sonax.export(run, "mean", average=2)).module
 
 
-@pytest.mark.parametrize("version", ["2", "3"])
+@pytest.mark.parametrize("version", ["2", "3", "4"])
 def test_a_run_of_a_later_format_goes_on_with_the_weight_decay_that_it_began_with(stored, golden, monkeypatch, version):
     monkeypatch.chdir(stored / "0.3.0")
     Path("codec").symlink_to(golden / "musicgen1")

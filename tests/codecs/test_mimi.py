@@ -1,8 +1,12 @@
+import collections
+
 import numpy as np
 import pytest
 
 import sonax
 from sonax.audio.io import read_audio
+from sonax.codecs import codec_tensors
+from sonax.codecs.mimi import Mimi
 from sonax.tuning import rounding, target
 
 
@@ -55,7 +59,9 @@ def test_streaming_equals_transformers_whole_clip(mimi, expected):
 def test_rounded_decoding_is_within_2_percent_of_transformers(expected, monkeypatch):
     monkeypatch.setattr(rounding, "pays", lambda: True)
     wanted = expected["short_audio"][: 16 * 1920 // 53]
-    found = sonax.load_codec("kyutai/mimi").rounded.decode(expected["short_codes"][:16]).samples[::53]
+    found = (
+        sonax.load_codec("kyutai/mimi").approximate(distilled=False).decode(expected["short_codes"][:16]).samples[::53]
+    )
     assert 1e-4 < (found[: len(wanted)] - wanted).std() / wanted.std() < 0.02
 
 
@@ -89,3 +95,21 @@ def test_an_accelerators_batched_rows_match_transformers(expected, sample_clips)
     for found, audio, each in zip(codes, decoded, wanted, strict=True):
         np.testing.assert_array_equal(found, each)
         np.testing.assert_allclose(audio.samples[::53], expected["short_audio"][: len(audio.samples[::53])], atol=1e-4)
+
+
+def test_the_distilled_tail_is_near_transformers_whole_streamed_and_in_a_batch(mimi, expected):
+    fast, codes, wanted = mimi.approximate(rounded=False), expected["long_codes"], expected["long_audio"]
+    whole, short = (audio.samples for audio in fast.decode([codes, codes[:5]]))
+    assert 1e-3 < (whole[::53] - wanted).std() / wanted.std() < 0.1
+    streamed = np.concatenate([chunk.samples for chunk in fast.stream(np.split(codes, [1, 9, 50]))])
+    np.testing.assert_allclose(streamed, whole, atol=1e-4)
+    np.testing.assert_allclose(fast.decode(codes[:5]).samples, short, atol=1e-4)
+    np.testing.assert_allclose(short, whole[: len(short)], atol=1e-4)
+
+
+def test_a_fine_tuned_mimi_keeps_its_own_last_layers(expected):
+    raw, tensors = codec_tensors("kyutai/mimi")
+    last = {name: 2 * tensors[name] for name in ("decoder.layers.14.conv.weight", "decoder.layers.14.conv.bias")}
+    louder = Mimi(raw, collections.ChainMap(last, tensors), 8).approximate(rounded=False)
+    found = louder.decode(expected["short_codes"][:4]).samples[::53]
+    np.testing.assert_allclose(found, 2 * expected["short_audio"][: len(found)], atol=1e-4)

@@ -44,23 +44,26 @@ def compare(name, ours, peer, clips, **options):
     )
 
 
-def rounded(ours, peer, clips):
+def approximate(ours, peer, clips):
     """As the voices decode, against the peer in both types."""
     codes, seconds = ours.encode(clips, ours.rate), sum(map(len, clips)) / ours.rate
-    peers = {"float32": False, "bfloat16": True}
 
-    def decode(narrow):
+    def theirs(narrow):
         with torch.autocast("cpu", torch.bfloat16, enabled=narrow):
             found = [peer.decode(torch.tensor(each.T)[None].long()).audio_values[0, 0] for each in codes]
         return [samples.float().numpy() for samples in found]
 
-    runs = [lambda: [ours.rounded.decode(each).samples for each in codes]]
-    (our_time, audio), *theirs = in_turn(runs + [functools.partial(decode, each) for each in peers.values()], 1)
-    exact = np.concatenate(theirs[0][1])
-    errors = [(np.concatenate(found) - exact).std() / exact.std() for found in (audio, theirs[1][1])]
-    rates = {f"transformers {name}": seconds / time for name, (time, _) in zip(peers, theirs, strict=True)}
-    note = "{:.1%} from float32; the peer's bfloat16 is {:.1%} from it".format(*errors)
-    return Row("Mimi decode, clip by clip, rounded", REAL_TIME, seconds / our_time, rates, note)
+    def decode(distilled):
+        return [ours.approximate(distilled=distilled).decode(each).samples for each in codes]
+
+    runs = in_turn([functools.partial(run, flag) for run in (theirs, decode) for flag in (False, True)], 2)
+    rates, exact = [seconds / time for time, _ in runs], np.concatenate(runs[0][1])
+    errors = [(np.concatenate(found) - exact).std() / exact.std() for _, found in runs]
+    peers = {"transformers float32": rates[0], "transformers bfloat16": rates[1]}
+    for name, rate, error in zip(("rounded", "rounded and distilled"), rates[2:], errors[2:], strict=True):
+        note = f"{rate / rates[0]:.1f}x the peer's float32, and {error:.1%} from it"
+        note += f"; its bfloat16 is {errors[1]:.1%} from it"
+        yield Row(f"Mimi decode, clip by clip, {name}", REAL_TIME, rate, peers, note)
 
 
 def rows(data):
@@ -71,7 +74,7 @@ def rows(data):
     ours, peer = sonax.load_codec("kyutai/mimi", 8), hf.MimiModel.from_pretrained("kyutai/mimi")
     for chosen in (clips[:1], clips):
         yield from compare("Mimi", ours, peer, chosen, num_quantizers=8)
-    yield rounded(ours, peer, clips)
+    yield from approximate(ours, peer, clips)
     for rate, ratios in ((40, [6, 5, 5, 4]), (75, [8, 5, 4, 2])):
         peer = hf.WavTokenizerModel(hf.WavTokenizerConfig(upsampling_ratios=ratios)).eval()
         latents = peer.encoder_model.encoder(torch.tensor(clips[0])[None, None])[0].T

@@ -41,6 +41,7 @@ def generate(
     guidance: Number = None,
     tags_guidance: Number = None,
     rounded: Annotated[bool | None, typer.Option(help="Decode with bfloat16 products where that is faster.")] = None,
+    distilled: Annotated[bool | None, typer.Option(help="Decode with Mimi's faster, distilled last layers.")] = None,
     precision: Precision = "float32",
     force: Annotated[bool, typer.Option("--force", help="Replace files that sonax did not write.")] = False,
     trust: Trust = None,

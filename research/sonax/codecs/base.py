@@ -34,9 +34,8 @@ class Codec(abc.ABC):
     def decode_latents(self, latents: list[np.ndarray]) -> list[np.ndarray]:
         """The samples of each clip."""
 
-    @property
-    def rounded(self) -> "Codec":
-        """The same codec, but decoding with bfloat16 products if that is faster here."""
+    def approximate(self, *, rounded: bool = True, distilled: bool = True) -> "Codec":
+        """The same codec with a faster decoder, where it has one: in bfloat16 products, with distilled last layers."""
         return self
 
     @functools.cached_property

@@ -22,14 +22,15 @@ class Mimi(Codec):
         self._config, self._tensors = importer.translate(raw, self.codebooks), tensors
         self.rate, self.hop, self.size = self._config.rate, self._config.hop, self._config.codebook_size
         self.vectors = importer.vectors(self._config, tensors)
+        self._twins: dict[tuple[bool, bool], Mimi] = {(False, False): self}
 
-    @functools.cached_property
-    def rounded(self) -> Codec:
-        if not rounding.pays():
-            return self
-        twin = copy.copy(self)
-        twin._decoder = Streamer(rounding.with_rounded_kernels(self._load(mimi.Decoder)), mimi.initial_state)
-        return twin
+    def approximate(self, *, rounded: bool = True, distilled: bool = True) -> Codec:
+        if (key := (rounded := rounded and rounding.pays(), distilled)) not in self._twins:
+            decoder, twin = self._load(mimi.Decoder), copy.copy(self)
+            decoder = importer.with_tail(decoder) if distilled else decoder
+            twin._decoder = Streamer(rounding.with_rounded_kernels(decoder) if rounded else decoder, mimi.initial_state)
+            self._twins[key] = twin
+        return self._twins[key]
 
     def _load(self, half: Any) -> Any:
         return importer.load(skeleton(half, self._config), self._tensors)

@@ -24,6 +24,7 @@ class SamplingConfig:
     attempts: int = 3
     batch: int = 16
     rounded: bool = False  # the codec decodes with bfloat16 products, where that is faster
+    distilled: bool = False  # and with a small network in place of its last layers, if it has one
 
     def __post_init__(self) -> None:
         amounts = (self.temperature, self.fine_temperature or 0, self.top_k, self.drawn_codebooks)

@@ -97,10 +97,12 @@ class Decoder(nnx.Module):
         return samples_BFS, StreamState(padding.next_history_BN, cache)
 
 
-def initial_state(half: Encoder | Decoder, *, rows: int, most_frames: int) -> StreamState:
-    """The state before any chunk, none of which may be longer than `most_frames`."""
+def initial_state(half: Encoder | Decoder, *, rows: int, most_frames: int | None) -> StreamState:
+    """The state before chunks of up to `most_frames` or, with None, before a chunk that no other will follow."""
     stack = half.config.stack
     history = half.seanet.history_size() + stack.width * (_STEPS_PER_FRAME if isinstance(half, Encoder) else 1)
+    if most_frames is None:
+        return StreamState(jnp.zeros((rows, history)), None)
     slots = (stack.window or 0) + most_frames * _STEPS_PER_FRAME
     return StreamState(jnp.zeros((rows, history)), half.stack.empty_cache(rows, -(-slots // 16) * 16))
 

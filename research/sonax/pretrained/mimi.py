@@ -5,13 +5,20 @@ from typing import Any
 
 import jax
 import numpy as np
+from flax import nnx
 
+from sonax import config as recipes
+from sonax import resources
+from sonax.checkpoints.tensors import Tensors
 from sonax.layers.config import StackConfig
-from sonax.layers.weights import assemble
+from sonax.layers.weights import assemble, fingerprint, skeleton, weights_of
 from sonax.models.mimi import Decoder, Encoder, MimiConfig
+from sonax.models.mimi_tail import Tail, TailConfig
 from sonax.pretrained import names as maps
-from sonax.pretrained.loader import Names, Source, converted, import_weights, require
+from sonax.pretrained.loader import Names, Source, converted, import_weights, read_json, require
 from sonax.pretrained.seanet import seanet_config
+
+TAIL = resources.DATA / "mimi_tail"
 
 
 def translate(raw: Mapping[str, Any], codebooks: int) -> MimiConfig:
@@ -92,3 +99,13 @@ def load(half: Encoder | Decoder, tensors: Mapping[str, np.ndarray]) -> Encoder 
         names[f"{here}.mlp_scale"] = Source((f"{there}.mlp_layer_scale.scale",))
     other_half = "encoder|downsample" if decoding else "decoder|upsample"
     return assemble(half, jax.device_put(import_weights(half, names, tensors, unused=f"^({other_half}|quantizer)")))
+
+
+def with_tail(decoder: Decoder) -> Decoder:
+    """Puts the bundled tail in place of the last layers, unless it was distilled from other weights than these."""
+    config, layers = recipes.parse(TailConfig, read_json(TAIL)), list(decoder.seanet.layers)
+    if fingerprint(weights_of(decoder.seanet)) == config.teacher:
+        weights = {name: value.astype(np.float32) for name, value in Tensors(TAIL).items()}
+        tail = assemble(skeleton(Tail, config), jax.device_put(weights))
+        decoder.seanet.layers = nnx.List([*layers[: config.kept], tail])
+    return decoder

@@ -14,7 +14,7 @@ from sonax.tasks.base import StoredModel, Task
 from sonax.text.kinds import load_tokenizers
 from sonax.text.tokenizer import KIND_FILE
 
-FORMAT = 4
+FORMAT = 5
 DESCRIPTION = "sonax.json"
 WEIGHTS = "model.safetensors"
 

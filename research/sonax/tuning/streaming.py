@@ -25,11 +25,17 @@ class Streamer:
 
     def __call__(self, clips: layouts.Clips) -> layouts.Clips:
         """Gives each clip the output that it would get alone, in one chunk."""
-        return layouts.packed(lambda x_BF, span: self._run(x_BF, span, None)[0], clips, gap=self._model.config.gap)
+
+        def run(x_BF: np.ndarray, span: Span) -> np.ndarray:
+            alone = x_BF.shape[1] <= self._sizes[-1] and target.on_cpu()  # so there is no cache to attend to
+            state = self._start(self._model, rows=len(x_BF), most_frames=None if alone else self._sizes[-1])
+            return self._run(x_BF, span, state)[0]
+
+        return layouts.packed(run, clips, gap=self._model.config.gap)
 
     def stream(self, chunks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         """The output for one clip, as its frames arrive."""
-        state, done, waiting = None, 0, list[np.ndarray]()
+        state, done, waiting = self._start(self._model, rows=1, most_frames=self._sizes[-1]), 0, list[np.ndarray]()
 
         def run(frames: int) -> np.ndarray:
             nonlocal state, done, waiting
@@ -48,7 +54,6 @@ class Streamer:
 
     def _run(self, x_BF: np.ndarray, span: Span, state: Any) -> tuple[np.ndarray, Any]:
         outputs: list[Any] = []
-        state = state or self._start(self._model, rows=len(x_BF), most_frames=self._sizes[-1])
         for start in range(0, frames := x_BF.shape[1], self._sizes[-1]):
             # Each chunk reads all the weights, so one that is padded costs less than two.
             size = next((size for size in self._sizes if size >= frames - start), self._sizes[-1])

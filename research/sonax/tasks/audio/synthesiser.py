@@ -191,7 +191,7 @@ class Synthesiser(Model, abc.ABC):
         return min(max(1, int(0.7 * fastest * tokens)), most), most
 
     def _decoder(self, options: Options) -> Codec:
-        return self.codec.rounded if options.sampling.rounded else self.codec
+        return self.codec.approximate(rounded=options.sampling.rounded, distilled=options.sampling.distilled)
 
     def _decode(self, codes: list[np.ndarray], codec: Codec) -> list[Audio]:
         return codec.decode(codes)
