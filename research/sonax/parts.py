@@ -8,6 +8,7 @@ import sys
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+from sonax import runtime
 from sonax.errors import InputError, unknown
 
 OUTSIDE = re.compile(r"([^\W\d]\w*)(\.\w+)*:\w+(\.\w+)*")
@@ -22,6 +23,7 @@ def resolve(what: str, name: str, built_in: Mapping[str, str]) -> Any:
         return pkgutil.resolve_name(built_in[name])
     if not OUTSIDE.fullmatch(name):
         raise InputError(f"{unknown(what, name, built_in)} (yours is named as package.module:Name)")
+    runtime.own_code_only = False
     sys.path.extend(folder for folder in LAST_RESORTS if folder not in sys.path)
     try:
         return pkgutil.resolve_name(name)

@@ -9,6 +9,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+own_code_only = False  # true in a command, until it imports a part from outside sonax
+
 
 def setup() -> None:
     """Sets the process up as the `sonax` command does: quiet libraries, notes on stderr, and less repeated work.

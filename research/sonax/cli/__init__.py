@@ -57,6 +57,7 @@ def _use_utf8() -> None:
 def main() -> None:
     _use_utf8()
     runtime.setup()
+    runtime.own_code_only = True
     parts.LAST_RESORTS.append(os.curdir)
     sys.unraisablehook = _report_unraisable
     logging.getLogger("asyncio").setLevel(logging.CRITICAL)  # it would repeat a failed checkpoint's error per array

@@ -13,7 +13,7 @@ from sonax.layers.attention import CrossAttention
 from sonax.layers.convolution import Conv
 from sonax.layers.waveform import Subsampler
 from sonax.layers.weights import swap
-from sonax.tuning import lanes, target
+from sonax.tuning import lanes, target, traces
 from sonax.tuning.convolution import multiply_adds
 from sonax.tuning.cross_attention import DecodingCrossAttention
 from sonax.tuning.products import flatten_products
@@ -27,7 +27,7 @@ Numbers = tuple[int, ...]
 def compiled(function: Function, *, static: Names = (), donate: Numbers = (), fft: bool = False) -> Function:
     """Jits `function(module, *args)`. It runs on a copy in evaluation mode, with the module's current weights.
 
-    In a lane it runs on that lane's device.
+    In a lane it runs on that lane's device. The function takes all that varies as arguments, and closes over nothing.
     """
 
     def run(module: nnx.Module, *args: Any, **kwargs: Any) -> Any:
@@ -76,6 +76,9 @@ def program(function: Function, graph: Any, tree: Any, static: Names, donate: Nu
     """Modules of the same structure share their compiled programs."""
 
     def call(arrays: list[jax.Array], *args: Any, **kwargs: Any) -> Any:
+        return traces.reused(trace, (function.__code__, graph), arrays, *args, **kwargs)
+
+    def trace(arrays: list[jax.Array], *args: Any, **kwargs: Any) -> Any:
         module = nnx.merge(graph, tree.unflatten(arrays))
         module.eval()
         flatten_products(module)
