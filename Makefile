@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= $(firstword $(shell command -v python$$(cat .python-version)) python3)
 INSTALLED := .venv/.installed
 LOCK := constraints.txt
 PYTEST := -m pytest -q -n 2 --dist loadfile
@@ -27,14 +27,15 @@ lint: $(INSTALLED)
 	.venv/bin/lint-imports
 
 # Brings the lock in line with requirements.txt and pyproject.toml. UPGRADE=1 also moves every pin to its newest release.
+# h5py is left to TensorFlow, which asks for another version of it on each Python.
 lock:
 	$(call venv,.venv-lock)
 	.venv-lock/bin/python -m pip install -q uv
-	.venv-lock/bin/uv pip compile -q pyproject.toml --extra dev --extra cjk --universal --python-version 3.11 \
-		--no-annotate --custom-compile-command 'make lock' $(if $(UPGRADE),--upgrade) -o $(LOCK)
+	.venv-lock/bin/uv pip compile -q pyproject.toml --extra dev --extra cjk --universal --python-version 3.12 \
+		--no-emit-package h5py --no-annotate --custom-compile-command 'make lock' $(if $(UPGRADE),--upgrade) -o $(LOCK)
 
-$(INSTALLED): pyproject.toml requirements.txt $(LOCK)
-	$(call venv,.venv)
+$(INSTALLED): .python-version pyproject.toml requirements.txt $(LOCK)
+	$(call venv,.venv,--clear)
 	$(call install,.venv,-c $(LOCK))
 	touch $@
 
@@ -45,6 +46,6 @@ define install
 endef
 
 define venv
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "sonax needs Python 3.11 or later: try make PYTHON=python3.12")'
+	$(PYTHON) -c 'import sys; sys.exit(not (3, 12) <= sys.version_info < (3, 15) and "sonax needs Python 3.12 to 3.14: try make PYTHON=python3.14")'
 	$(PYTHON) -m venv $(2) $(1)
 endef

@@ -23,12 +23,9 @@ if has_accelerator():  # which rounds products by default, and whose memory the 
     os.environ.update(JAX_DEFAULT_MATMUL_PRECISION="highest", XLA_PYTHON_CLIENT_PREALLOCATE="false")
 else:
     os.environ["JAX_PLATFORMS"] = "cpu"
-    if importlib.metadata.version("jaxlib").startswith("0.10."):  # whose older code generator takes half the time
-        os.environ.setdefault(
-            "XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
-        )
+    os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "true")  # or most of the time would go on tiny programs
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")  # which many processes share
 
-import jax  # noqa: E402
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
@@ -41,19 +38,6 @@ logging.getLogger("sonax").addHandler(logging.NullHandler())  # so that `setup` 
 sonax.setup()
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("quick")
-
-
-# These are about runs rather than numbers, and would spend most of their time optimising tiny programs.
-UNOPTIMISED = ("runs/*", "test_docs.py", "test_stored.py", "test_generation.py", "test_recognition.py")
-
-
-@pytest.fixture(scope="module", autouse=True)
-def compile_effort(request):
-    quick = any(map(request.path.match, UNOPTIMISED))
-    if quick != jax.config.values["jax_disable_most_optimizations"]:
-        os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = str(quick)
-        jax.config.update("jax_disable_most_optimizations", quick)
-        jax.clear_caches()  # or this process would round otherwise than those that it starts
 
 
 @pytest.fixture(scope="session")

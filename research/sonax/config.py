@@ -6,7 +6,7 @@ import json
 import typing
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pydantic
 import yaml
@@ -17,7 +17,6 @@ from sonax.files import PathLike
 
 Tree = dict[str, Any]
 Overrides = Iterable[str] | Mapping[str, Any]
-T = TypeVar("T")
 
 MAX_OVERRIDE_CHARACTERS = 1000
 
@@ -89,7 +88,7 @@ def merge(base: Tree, changes: Tree) -> Tree:
     return merged
 
 
-def parse(kind: type[T], tree: Tree) -> T:
+def parse[T](kind: type[T], tree: Tree) -> T:
     """Builds a dataclass from plain values. The error names the first wrong key and why."""
     try:
         return _adapter(list[kind]).validate_python([tree])[0]  # type: ignore[valid-type]

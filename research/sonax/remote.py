@@ -5,11 +5,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from sonax.progress import log
-
-T = TypeVar("T")
 
 PATIENCE_SECONDS = 600
 _REWRITE_SECONDS = 1.1  # one object takes about one write a second
@@ -26,7 +24,7 @@ def errors() -> tuple[type[Exception], ...]:
     return (OSError, retry.HttpError, refused, *retry.RETRIABLE_EXCEPTIONS)
 
 
-def patiently(request: Callable[..., T], name: str, *arguments: Any, **options: Any) -> T:
+def patiently[T](request: Callable[..., T], name: str, *arguments: Any, **options: Any) -> T:
     """Repeats a request about the object `name` through an outage. gcsfs alone gives up after half a minute."""
     from gcsfs.retry import is_retriable
 

@@ -3,13 +3,10 @@
 import collections
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
-from typing import Any, TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
+from typing import Any
 
 
-def ahead(function: Callable[[T], R], items: Iterable[T], threads: int, depth: int = 0) -> Iterator[R]:
+def ahead[T, R](function: Callable[[T], R], items: Iterable[T], threads: int, depth: int = 0) -> Iterator[R]:
     """`map`, at most `depth` items ahead of its reader, or one for each thread. An error comes at its item's turn.
 
     >>> list(ahead(abs, [-1, 2, -3], threads=2))
@@ -30,7 +27,7 @@ def ahead(function: Callable[[T], R], items: Iterable[T], threads: int, depth: i
         pool.shutdown(wait=False)
 
 
-def begun(function: Callable[..., R], *arguments: Any) -> futures.Future[R]:
+def begun[R](function: Callable[..., R], *arguments: Any) -> futures.Future[R]:
     """Runs a function in a thread of its own."""
     future = (pool := futures.ThreadPoolExecutor(1)).submit(function, *arguments)
     pool.shutdown(wait=False)

@@ -90,6 +90,23 @@ def test_packed_attention_matches_jax_with_gradients(steps, causal, window, atte
         np.testing.assert_allclose(found, wanted, atol=1e-4)
 
 
+@pytest.mark.parametrize("window", [None, 200])
+def test_long_packed_rows_match_jax_with_gradients(window):
+    inputs, slope = normal(3, 2, 1100, 2, 4), normal(2, 1100, 2, 4)
+    span = Span.of(np.array([np.repeat([1, 2, 3, 0], [128, 700, 3, 269]), np.ones(1100, int)]))
+    own_B1TS = span.segments_BT[:, None, :, None] == span.segments_BT[:, None, None]
+
+    def theirs(*qkv):
+        options = {"scale": 1.0, "is_causal": True, "local_window_size": window and (window - 1, 0)}
+        return jax.nn.dot_product_attention(*qkv, mask=own_B1TS, **options)
+
+    def ours(*qkv):
+        return attend(*(x.swapaxes(1, 2) for x in qkv), Mask(span, span, True, window)).swapaxes(1, 2)
+
+    found, wanted = (jax.jit(lambda f=f: (f(*inputs), *jax.vjp(f, *inputs)[1](slope)))() for f in (ours, theirs))
+    np.testing.assert_allclose(found, wanted, atol=1e-4)
+
+
 @pytest.mark.parametrize("attend", [attend, reference.attend], ids=["tuned", "plain"])
 def test_a_query_that_sees_nothing_gives_zero(attend):
     view = Mask(Span.of(jnp.ones((1, 2))), Span.of(jnp.zeros((1, 3))))

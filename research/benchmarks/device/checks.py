@@ -16,7 +16,7 @@ from sonax.layers.seanet import SeanetConfig
 from sonax.layers.weights import assemble, skeleton
 from sonax.models import mimi
 from sonax.training.config import TrainConfig
-from sonax.tuning import decode_kernels, pallas, reference, target
+from sonax.tuning import kernels, reference, target, tpu_decode
 from sonax.tuning.streaming import Streamer
 
 CPU = jax.local_devices(backend="cpu")[0]
@@ -115,14 +115,14 @@ def mimi_codes():
 
 
 def every():
-    kernels = {
-        "cuda": [(pallas.flash, "causal"), (pallas.flash, "encoder"), (decode_kernels.on_gpu, "decode")],
-        "tpu": [(pallas.splash, kind) for kind in ("causal", "window", "cross")] + [(decode_kernels.on_tpu, "decode")],
+    served = {
+        "cuda": [(kernels.flash, kind) for kind in ("causal", "encoder", "window")],
+        "tpu": [(kernels.splash, kind) for kind in ("causal", "window", "cross")] + [(tpu_decode.attend, "decode")],
     }
-    types = [(jnp.bfloat16, 64), (jnp.bfloat16, 128), (np.float32, 64)]
-    for platform in kernels if TOY else kernels.keys() & {target.platform()}:
-        for function, kind in kernels[platform]:
-            for dtype, width in types[2 * TOY :]:
+    narrow, wide = [(jnp.bfloat16, 64), (jnp.bfloat16, 128)], [(np.float32, 64)]
+    for platform in served if TOY else served.keys() & {target.platform()}:
+        for function, kind in served[platform]:
+            for dtype, width in wide if TOY else narrow + wide * (platform == "tpu"):
                 name = f"{platform} kernel, {kind}, {np.dtype(dtype).name}, heads of {width}"
                 yield name, functools.partial(kernel, function, kind, dtype, width)
     yield "training, float32", functools.partial(training, "float32", 2e-3)

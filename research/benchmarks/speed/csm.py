@@ -1,4 +1,4 @@
-"""Decoding one turn with CSM on a CPU, with random weights. The codec and the text's vocabulary are cut down.
+"""Decoding one turn with CSM, with random weights. The codec and the text's vocabulary are cut down.
 
 At full size it needs 14 GB of memory. Run by itself, it takes a number of backbone layers in place of 16.
 """
@@ -8,6 +8,7 @@ import shutil
 import sys
 import tempfile
 
+import jax
 import torch
 import transformers as hf
 
@@ -16,7 +17,8 @@ from sonax import resources
 from speed.timing import Row, timed
 
 TINY = resources.DATA.parent / "tests" / "golden" / "csm"
-TEXT, FRAMES, FRAME_RATE = "Hello there.", 4, 12.5
+DEVICE, FRAMES = ("cuda", 40) if jax.default_backend() == "gpu" else ("cpu", 8)
+TEXT, FRAME_RATE = "Hello there.", 12.5
 
 
 def save(folder, layers):
@@ -31,9 +33,9 @@ def save(folder, layers):
 
 
 def theirs(folder, dtype):
-    peer = hf.CsmForConditionalGeneration.from_pretrained(folder, dtype=dtype).eval()
+    peer = hf.CsmForConditionalGeneration.from_pretrained(folder, dtype=dtype).to(DEVICE).eval()
     peer.depth_decoder.generation_config.do_sample = True
-    ids = torch.tensor([[0, *hf.AutoTokenizer.from_pretrained(folder)(f"[0]{TEXT}").input_ids, 1]])
+    ids = torch.tensor([[0, *hf.AutoTokenizer.from_pretrained(folder)(f"[0]{TEXT}").input_ids, 1]], device=DEVICE)
     run = functools.partial(peer.generate, ids, attention_mask=torch.ones_like(ids), do_sample=True)
     seconds, _ = timed(functools.partial(run, max_new_tokens=FRAMES), warm=functools.partial(run, max_new_tokens=1))
     return 1e3 * seconds / FRAMES

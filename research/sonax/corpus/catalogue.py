@@ -67,7 +67,7 @@ def open_catalogue(folder: Path, index: dict[str, Any]) -> Catalogue:
     if stored := _stored(folder, index):
         return stored
     summary = _scan(folder, index, table := io.BytesIO())
-    content = table.getbuffer()
+    content = table.getvalue()
     return Catalogue(summary, index["shards"], lambda start, stop: content[start:stop])
 
 

@@ -9,7 +9,7 @@ import shutil
 import tempfile
 import tokenize
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -30,8 +30,6 @@ _OPEN_RECORDINGS = 192
 _SPOOL_BYTES = 32 << 30
 _AUDIO_MAGIC = (b"RIFF", b"fLaC", b"OggS")
 
-T = TypeVar("T")
-
 
 def load(items: Iterable[Row | Rejected], max_seconds: float = math.inf, ahead: int = 0) -> Iterator[Clip | Rejected]:
     """Decodes rows on a few threads, in order, and a few rows or so many `ahead`.
@@ -50,7 +48,7 @@ def inspect(source: PathLike, reader: str | Reader = "") -> Iterator[dict[str, A
         yield {"id": item.id, "rejected": str(item)} if isinstance(item, Rejected) else item
 
 
-def _mapped(
+def _mapped[T](
     work: Callable[[Row, Recording | None], T], items: Iterable[Row | Rejected], ahead: int = 0
 ) -> Iterator[T | Rejected]:
     def attempt(item: Row | Rejected, recording: Recording | None) -> T | Rejected:

@@ -8,7 +8,7 @@ import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -17,8 +17,6 @@ from sonax import files, threads
 from sonax.corpus import cache
 from sonax.corpus.rows import Clip
 from sonax.errors import InputError
-
-T = TypeVar("T")
 
 LENGTHS = ".lengths"
 _BLOCK_BYTES = 4 << 20
@@ -184,7 +182,7 @@ class Shard:
             raise InputError(f"{self._path} is damaged or missing ({error}); delete it and prepare again") from error
 
 
-def each_shard(read: Callable[[Shard], T], folder: Path, numbers: Iterable[int]) -> Iterator[T]:
+def each_shard[T](read: Callable[[Shard], T], folder: Path, numbers: Iterable[int]) -> Iterator[T]:
     """`read` of each shard in turn. A bucket is slow to answer, so several of its shards are read at once."""
 
     def opened(number: int) -> T:

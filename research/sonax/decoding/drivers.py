@@ -5,14 +5,12 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
 
 from sonax.decoding.loop import DecodeState, Goal, unfinished
-
-T = TypeVar("T")
 
 # (state, what its rows read, goal) to the state that meets the goal
 Run = Callable[[DecodeState, Any, Goal], DecodeState]
@@ -51,7 +49,7 @@ def stages(run: Run, batch: Batch, marks: Iterable[int], tail: int = 1) -> Itera
             return
 
 
-def completed(
+def completed[T](
     run: Run, start: Callable[[Sequence[T]], Batch], requests: Sequence[T], size: int, tail: int = 1, refill: int = 0
 ) -> Iterator[tuple[Any, DecodeState]]:
     """Yields each request's label and rows as it finishes. Its slot goes to the next that waits.

@@ -7,12 +7,9 @@ distribution. This is the expanded percentile interval.
 import collections
 import math
 from collections.abc import Hashable, Mapping
-from typing import TypeVar
 
 import numpy as np
 from scipy import special
-
-K = TypeVar("K", bound=Hashable)
 
 SEED = 0
 _DRAWS_AT_ONCE = 1 << 17
@@ -23,7 +20,7 @@ def resamples(utterances: int) -> int:
     return min(max(50_000_000 // utterances, 1000), 10_000)
 
 
-def resampled(tables: Mapping[K, np.ndarray]) -> dict[K, np.ndarray]:
+def resampled[K: Hashable](tables: Mapping[K, np.ndarray]) -> dict[K, np.ndarray]:
     """The totals (resamples, S) of each table of statistics (N, S). Tables of one length get the same draws."""
     alike = collections.defaultdict(list)
     found: dict[K, np.ndarray] = {}

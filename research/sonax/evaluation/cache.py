@@ -14,7 +14,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -23,8 +23,6 @@ from sonax.audio.io import decode_audio
 from sonax.audio.wave import Audio, written_by_sonax
 from sonax.corpus import AudioRef, Row
 from sonax.errors import InputError
-
-T = TypeVar("T")
 
 SUMMARY = "summary.json"
 AUDIO, _CACHE = "audio", "cache"
@@ -98,7 +96,9 @@ class Cache:
         self._used_files: set[str] = set()
         self._all_used: set[str] = set()
 
-    def map(self, function: Callable[[list[T]], Iterable[Any]], items: Sequence[T], keys: Sequence[str]) -> list[Any]:
+    def map[T](
+        self, function: Callable[[list[T]], Iterable[Any]], items: Sequence[T], keys: Sequence[str]
+    ) -> list[Any]:
         """The JSON result for each item. `function` gets those whose keys are new, all at once."""
         if unknown := {key: item for key, item in zip(keys, items, strict=True) if key not in self._entries}:
             self._add(dict(zip(unknown, function(list(unknown.values())), strict=True)))

@@ -6,10 +6,10 @@ from typing import Any
 import jax
 from flax import nnx
 
-from sonax.layers.weights import M, Weights, swap
+from sonax.layers.weights import Weights, swap
 
 
-def attach(module: M, layers: Collection[str], rank: int, *, rngs: nnx.Rngs) -> M:
+def attach[M: nnx.Module](module: M, layers: Collection[str], rank: int, *, rngs: nnx.Rngs) -> M:
     """Gives the named `nnx.Linear` layers an adapter each, which starts by adding nothing."""
 
     def adapted(name: str, layer: nnx.Linear) -> nnx.LoRALinear | None:

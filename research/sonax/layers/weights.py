@@ -3,7 +3,7 @@
 import hashlib
 import zlib
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -12,7 +12,6 @@ from flax import nnx
 from sonax.errors import InputError
 
 Weights = dict[str, Any]
-M = TypeVar("M", bound=nnx.Module)
 
 _SAMPLED = 4096  # values of each array that a fingerprint looks at
 
@@ -25,7 +24,7 @@ def dotted(path: tuple[Any, ...]) -> str:
     return ".".join(map(str, path))
 
 
-def skeleton(build: Callable[..., M], *args: Any, **kwargs: Any) -> M:
+def skeleton[M: nnx.Module](build: Callable[..., M], *args: Any, **kwargs: Any) -> M:
     """`build(*args, rngs=..., **kwargs)` with shapes in place of arrays, which costs no memory at any size."""
 
     def traced() -> M:
@@ -79,7 +78,7 @@ def check_fit(
             raise InputError(f"{problem}: {name} has shape {value.shape}, not {shapes[name].shape}")
 
 
-def assemble(module: M, weights: Mapping[str, Any], key: jax.Array | None = None) -> M:
+def assemble[M: nnx.Module](module: M, weights: Mapping[str, Any], key: jax.Array | None = None) -> M:
     """A copy of `module`, or of its skeleton, that holds exactly `weights`. Its random streams start from `key`."""
     check_fit(weights_of(module), weights, whole=True)
 
@@ -97,7 +96,7 @@ def assemble(module: M, weights: Mapping[str, Any], key: jax.Array | None = None
     return nnx.merge(graph, nnx.map_state(fill, state))
 
 
-def swap(module: M, replace: Callable[[str, Any], Any]) -> M:
+def swap[M: nnx.Module](module: M, replace: Callable[[str, Any], Any]) -> M:
     """Puts `replace(name, layer)` in the place of each layer below `module`, where that is not None."""
     for path, parent in list(nnx.iter_modules(module)):
         for name, child in list(vars(parent).items()):

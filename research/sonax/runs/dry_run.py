@@ -95,7 +95,8 @@ def dry_run(
 
     plan = planned(config, data, overrides, init, make_mesh, trust)
     found, compiling = _description(plan), bool(isinstance(plan.mesh, Mesh) and (where or hlo))
-    with target.tracing_for(where.chip.platform if where else target.platform()):
+    # cuDNN builds its kernels only where there is a driver, so absent GPUs get the plain attention.
+    with target.tracing_for({"tpu": "tpu", "cuda": "other"}[where.chip.platform] if where else target.platform()):
         sizes, program = _compiled(plan) if compiling else (_estimated(plan), "")
     found["gigabytes_per_device"] = {name: round(size / 1e9, 3) for name, size in sizes.items()}
     found["compiled"] = compiling

@@ -5,7 +5,7 @@ import contextlib
 import os
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -31,9 +31,6 @@ from sonax.tasks.speech_to_text.transcriber import Transcriber
 from sonax.text import languages
 from sonax.text.spelling import ENGLISH_SHARE, english_share
 from sonax.tuning import rounding
-
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
 
 
 def load_system(model: PathLike, options: Mapping[str, Any], trust: Collection[str]) -> System:
@@ -193,7 +190,9 @@ def _round_trips(
     return cache.kept(system, make, [clip.row.id for clip in clips], [fingerprint(key, clip.audio) for clip in clips])
 
 
-def _by_group(function: Callable[[K, list[T]], Iterable[Any]], items: list[T], key: Callable[[T], K]) -> list[Any]:
+def _by_group[K: Hashable, T](
+    function: Callable[[K, list[T]], Iterable[Any]], items: list[T], key: Callable[[T], K]
+) -> list[Any]:
     """Gives `function` the items that share a key all at once, and returns their results in the items' order."""
     groups = collections.defaultdict(list)
     results: dict[int, Any] = {}

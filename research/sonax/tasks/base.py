@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import numpy as np
@@ -47,11 +47,7 @@ class StoredModel(NamedTuple):
     weights: Weights
 
 
-R = TypeVar("R", bound=Recipe)
-T = TypeVar("T")
-
-
-class Task(abc.ABC, Generic[R]):
+class Task[R: Recipe](abc.ABC):
     """A recipe, with the tokenizers and the metadata (any JSON) that it took from its data. Runs store all three."""
 
     RECIPE: ClassVar[type] = Recipe
@@ -136,7 +132,7 @@ class Model:
         return self.task.loss(module, batch).means()["loss"]
 
 
-def required(model: T | None) -> T:
+def required[T](model: T | None) -> T:
     if model is None:
         raise InputError("this recipe has no `model` section: it is for fine-tuning, so give --init MODEL")
     return model

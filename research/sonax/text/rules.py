@@ -4,11 +4,10 @@ import dataclasses
 import functools
 import re
 from collections.abc import Callable, Iterable
-from typing import TypeAlias
 
 import regex
 
-Match: TypeAlias = regex.Match[str]
+type Match = regex.Match[str]
 DIGIT = "[0-9]"
 
 _CONTEXT = 60  # characters

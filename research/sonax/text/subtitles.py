@@ -7,7 +7,6 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
 
 import regex
 
@@ -36,10 +35,7 @@ class Segment:
     text: str
 
 
-S = TypeVar("S", bound=Segment)
-
-
-def sentences(words: Iterable[S]) -> Iterator[list[S]]:
+def sentences[S: Segment](words: Iterable[S]) -> Iterator[list[S]]:
     """Groups words up to each sentence's end or long pause."""
     held: list[S] = []
     for word in words:

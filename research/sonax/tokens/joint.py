@@ -1,7 +1,7 @@
 """One id space for text and audio codes, for a decoder-only language model."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,6 @@ from sonax.errors import InputError
 if TYPE_CHECKING:
     import jax
 
-Array = TypeVar("Array", np.ndarray, "jax.Array")
 Text = str | Sequence[int] | np.ndarray
 
 IGNORED = -100
@@ -100,13 +99,13 @@ class JointTokenizer:
             inputs_BT[row, : len(inputs_T)], targets_BT[row, : len(targets_T)] = inputs_T, targets_T
         return inputs_BT, targets_BT
 
-    def to_output(self, ids: Array) -> Array:
+    def to_output[Array: (np.ndarray, jax.Array)](self, ids: Array) -> Array:
         """Input ids of any shape as output ids; what is never predicted becomes -100. Works under `jit`."""
         xp, ids = ids.__array_namespace__(), ids.astype(np.int32)
         audio = xp.where(ids >= self.text_size, ids - self.text_size, IGNORED)
         return xp.where(ids == self.eos_id, self.end_id, audio)
 
-    def to_input(self, ids: Array) -> Array:
+    def to_input[Array: (np.ndarray, jax.Array)](self, ids: Array) -> Array:
         """Output ids of any shape as input ids; -100 becomes `<PAD>`. Works under `jit`."""
         xp, ids = ids.__array_namespace__(), ids.astype(np.int32)
         audio = xp.where(ids >= 0, ids + self.text_size, self.pad_id)

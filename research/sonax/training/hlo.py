@@ -9,7 +9,7 @@ _COLLECTIVE = re.compile(
     r" = (?P<results>.+?) (?P<kind>all-gather|all-reduce|all-to-all|reduce-scatter|collective-permute)(?:-start)?\("
 )
 _ARRAY = re.compile(r"\b(?:pred|[a-z]+(?P<bits>\d+)\w*)\[(?P<shape>[\d,]*)\]")
-_KERNEL = re.compile(r'custom_call_target="[^"]*(?:triton|tpu_custom_call|fmha)')
+_KERNEL = re.compile(r'custom_call_target="[^"]*(?:tpu_custom_call|fmha)')
 
 
 def largest_collectives(program: str, most: int = 5) -> list[dict[str, Any]]:

@@ -1,59 +1,21 @@
 """The one attention, by whichever path suits the device and the shapes."""
 
-from typing import NamedTuple
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from sonax.layers.positions import Mask
 from sonax.tuning import reference, target
-from sonax.tuning.reference import MASKED
+from sonax.tuning.softmax import Partial
+from sonax.tuning.tiles import attend_in_tiles
 
 BLOCK = 64  # cache slots read at a time
 # From this many scores a head on, a CPU is faster taking a few heads at a time: as many as stay in its cache.
 _MANY_SCORES, _SCORES_IN_CACHE = 256 * 256, 512 * 512
 _CAUSAL_BLOCKS = 4
+_LONG_ROW = 1024  # steps; such a row mostly holds several examples
 # Taking a block copies it, which pays only for a cache that is long, and so often mostly empty.
 _SLOTS_READ_WHOLE = 4 * BLOCK
-
-
-class Partial(NamedTuple):
-    """A softmax over some of the keys, not yet divided by its total."""
-
-    top: jax.Array
-    total: jax.Array
-    mixed: jax.Array
-
-    @classmethod
-    def of(
-        cls, q: jax.Array, k: jax.Array, v: jax.Array, mask: jax.Array | None, bias: jax.Array | None = None
-    ) -> "Partial":
-        if 1 < q.shape[-2] <= k.shape[-2] // BLOCK:  # A CPU repacks the right operand, so that should be the small one.
-            scores = jnp.matmul(k, q.mT, preferred_element_type=jnp.float32).mT
-        else:
-            scores = jnp.einsum("...td,...sd->...ts", q, k, preferred_element_type=jnp.float32)
-        if bias is not None:
-            scores += bias
-        if mask is not None:
-            scores = jnp.where(mask, scores, MASKED)
-        top = jax.lax.stop_gradient(scores).max(-1, keepdims=True)
-        odds = jnp.exp(scores - top)
-        mixed = jnp.einsum("...ts,...sd->...td", odds.astype(v.dtype), v, preferred_element_type=jnp.float32)
-        return cls(top, odds.sum(-1, keepdims=True), mixed)
-
-    @classmethod
-    def of_nothing(cls, shape: tuple[int, ...]) -> "Partial":
-        """For queries of this shape."""
-        return cls(jnp.full((*shape[:-1], 1), MASKED), jnp.zeros((*shape[:-1], 1)), jnp.zeros(shape))
-
-    def merge(self, other: "Partial") -> "Partial":
-        top = jnp.maximum(self.top, other.top)
-        mine, theirs = jnp.exp(self.top - top), jnp.exp(other.top - top)
-        return Partial(top, mine * self.total + theirs * other.total, mine * self.mixed + theirs * other.mixed)
-
-    def result(self) -> jax.Array:
-        return self.mixed * ((self.top > MASKED) / self.total)
 
 
 def attend(
@@ -62,15 +24,17 @@ def attend(
     """softmax(q·k + bias)·v. Queries arrive scaled. Without a mask all keys are seen; seeing none gives 0."""
     steps, slots = q_BHTd.shape[2], k_BHSd.shape[2]
     if not target.on_cpu():
-        from sonax.tuning import pallas
+        from sonax.tuning import kernels
 
-        if mask and bias_HTS is None and (kernel := pallas.choose(q_BHTd, k_BHSd, mask)):
+        if mask and bias_HTS is None and (kernel := kernels.choose(q_BHTd, v_BHSd, mask)):
             return kernel(q_BHTd, k_BHSd, v_BHSd, mask)
         return reference.attend(q_BHTd, k_BHSd, v_BHSd, mask, bias_HTS)
     if mask and not mask.causal and mask.keys is mask.queries and isinstance(mask.keys.segments_BT, np.ndarray):
         mask = None if (mask.keys.segments_BT == 1).all() else mask  # known, while tracing, to hide nothing
     if mask and is_decoding(mask) and slots > _SLOTS_READ_WHOLE:
         return _filled_blocks(q_BHTd, k_BHSd, v_BHSd, mask)
+    if steps >= _LONG_ROW and mask and mask.causal and bias_HTS is None:
+        return attend_in_tiles(q_BHTd, k_BHSd, v_BHSd, mask.visible_BTS)
     if steps * slots >= _MANY_SCORES:
         return _few_heads_at_a_time(q_BHTd, k_BHSd, v_BHSd, mask, bias_HTS)
     visible_B1TS = mask.visible_BTS[:, None] if mask else None

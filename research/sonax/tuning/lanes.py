@@ -11,12 +11,9 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # For a program with an FFT. From JAX 0.11 on an FFT waits for helper threads, and deadlocks if the lanes hold them all.
 UNTHREADED_FFT = {"xla_cpu_multi_thread_eigen": False}
@@ -49,7 +46,7 @@ def _pool() -> ThreadPoolExecutor:
 os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def side_by_side(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+def side_by_side[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`map`, for a function that waits for its own results. Within a lane, it stays in that lane."""
     if (lanes := min(count(), len(items))) < 2 or hasattr(_lane, "device"):
         return list(map(function, items))
@@ -96,7 +93,7 @@ def blocks(length: int, sizes: Sequence[int]) -> Iterator[tuple[int, int]]:
         start += size
 
 
-def in_shares(function: Callable[[Sequence[T], int], list[R]], items: Sequence[T], batch: int) -> list[R]:
+def in_shares[T, R](function: Callable[[Sequence[T], int], list[R]], items: Sequence[T], batch: int) -> list[R]:
     """`function(items, batch)`, in any order. Each device takes whole batches; a CPU's lanes split a large one."""
     if devices() > 1:
         shares = max(1, min(devices(), len(items)))

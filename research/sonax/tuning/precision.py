@@ -10,15 +10,14 @@ from flax import nnx
 
 from sonax.errors import unknown
 from sonax.layers.lora import kernel_of
-from sonax.layers.weights import M, swap
-from sonax.tuning import target
+from sonax.layers.weights import swap
+from sonax.tuning import vectors
 
 PRECISIONS = ("float32", "bfloat16", "int8")
 _IN_INT8 = ("*.attention.*", "*.cross.q", "*.cross.out", "*mlp.*")
-_LARGE = 2**20  # entries of a kernel
 
 
-def with_precision(module: M, precision: str) -> M:
+def with_precision[M: nnx.Module](module: M, precision: str) -> M:
     """Changes `module` in place. int8 applies to the projections inside transformer blocks, and cannot be trained."""
     if precision not in PRECISIONS:
         raise unknown("precision", precision, PRECISIONS)
@@ -40,11 +39,13 @@ class Int8Linear(nnx.Module):
         self.values, self.scales, self.bias = nnx.Variable(values_DF), nnx.Variable(scales_1F), plain.bias
 
     def __call__(self, x: jax.Array) -> jax.Array:
-        values_ND, scales_N1 = _rounded(x.reshape(-1, x.shape[-1]), axis=1)
-        if len(values_ND) == 1 and self.values.size >= _LARGE and target.on_cpu():
-            values_ND = jnp.tile(values_ND, (2, 1))  # XLA has a fast product only for several rows
-        sums_NF = jnp.matmul(values_ND, self.values[...], preferred_element_type=jnp.int32)[: len(scales_N1)]
-        y_NF = sums_NF * scales_N1 * self.scales[...]
+        if vectors.suits(x_ND := x.reshape(-1, x.shape[-1]), self.values[...]):
+            y_NF = vectors.vector_product(x_ND, self.values[...]) * self.scales[...]
+        else:
+            values_ND, scales_N1 = _rounded(x_ND, axis=1)
+            y_NF = (
+                jnp.matmul(values_ND, self.values[...], preferred_element_type=jnp.int32) * scales_N1 * self.scales[...]
+            )
         return (y_NF if self.bias is None else y_NF + self.bias[...]).reshape(*x.shape[:-1], -1)
 
 

@@ -13,7 +13,7 @@ from flax import nnx
 
 from sonax import sharding
 from sonax.layers.weights import dotted
-from sonax.tuning import target
+from sonax.tuning import target, vectors
 
 
 def flatten_products(module: nnx.Module, *, training: bool = False) -> None:
@@ -30,6 +30,8 @@ def _flat_product(axes: tuple[str, ...], training: bool) -> Callable[..., jax.Ar
         x_ND = sharding.by_rows(x, tensor=axes[0] == "tensor").reshape(-1, x.shape[-1])
         if training and _is_narrow(kernel_DF):
             y_NF = _widened(x_ND, kernel_DF)
+        elif vectors.suits(x_ND, kernel_DF):
+            y_NF = vectors.vector_product(x_ND, kernel_DF).astype(kernel_DF.dtype)
         else:
             y_NF = jax.lax.dot_general(x_ND, kernel_DF, (((1,), (0,)), ((), ())), **options)
         return sharding.by_rows(y_NF.reshape(*x.shape[:-1], kernel_DF.shape[-1]), tensor=axes[1] == "tensor")

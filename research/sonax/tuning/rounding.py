@@ -22,10 +22,12 @@ from sonax.layers.cache import KeysAndValues, write
 from sonax.layers.convolution import Conv
 from sonax.layers.lora import kernel_of
 from sonax.layers.positions import Mask, Span
-from sonax.layers.weights import M, swap
+from sonax.layers.weights import swap
 from sonax.tuning import reference, target
-from sonax.tuning.attention import BLOCK, Partial, attend, is_decoding
+from sonax.tuning.attention import BLOCK, attend, is_decoding
 from sonax.tuning.cross_attention import DecodingCrossAttention
+from sonax.tuning.products import matmul
+from sonax.tuning.softmax import Partial
 
 _QUERY_BLOCK = 512
 _FEW_QUERIES = 8
@@ -42,12 +44,12 @@ def pays() -> bool:
     return target.on_cpu() and _has_instructions()
 
 
-def rounded(module: M) -> M:
+def rounded[M: nnx.Module](module: M) -> M:
     """Changes `module` in place. Call it within a compiled function, and before any loop."""
     return swap(swap(module, _dense), _attention)
 
 
-def with_rounded_kernels(module: M) -> M:
+def with_rounded_kernels[M: nnx.Module](module: M) -> M:
     """Changes `module` in place and for good, so that each call reads half as much."""
     layers: list[Any] = [x for _, x in nnx.iter_modules(module) if type(x) is nnx.Linear or _is_plain_conv(x)]
     for layer, kernel in zip(layers, _all_rounded([layer.kernel[...] for layer in layers]), strict=True):
@@ -85,7 +87,7 @@ def _attention(_: str, layer: Any) -> nnx.Module | None:
 
 
 def product(x: jax.Array, y: jax.Array) -> jax.Array:
-    return jnp.matmul(x.astype(jnp.bfloat16), y.astype(jnp.bfloat16), preferred_element_type=jnp.float32)
+    return matmul(x, y.astype(jnp.bfloat16))
 
 
 def _convolution(x_BTC: jax.Array, kernel_WCD: jax.Array, strides: tuple[int], *_: Any, **__: Any) -> jax.Array:

@@ -1,11 +1,9 @@
 """Rounds sizes up to a few, so that few programs are compiled."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-
-T = TypeVar("T")
 
 
 def length_bucket(length: int, least: int = 64) -> int:
@@ -17,7 +15,7 @@ def length_bucket(length: int, least: int = 64) -> int:
     return max(least, 1 << (length - 1).bit_length()) if length <= 512 else -(-length // 256) * 256
 
 
-def full_batch(rows: Sequence[T], most: int) -> list[T]:
+def full_batch[T](rows: Sequence[T], most: int) -> list[T]:
     """Repeats the first row up to the next power of four, or up to `most`.
 
     >>> full_batch("ab", 16), len(full_batch("abcde", 8))

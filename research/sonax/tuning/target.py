@@ -7,11 +7,11 @@ from collections.abc import Iterator
 import jax
 
 _PLANNED = contextvars.ContextVar("planned", default="")
-_LEAST_CAPABILITY = 8  # Triton's, which leaves out the T4 and the V100
+_LEAST_CAPABILITY = 8  # that of cuDNN's attention, which leaves out the T4 and the V100
 
 
 def platform() -> str:
-    """One of cpu, tpu, cuda (a GPU that runs Triton's kernels) and other."""
+    """One of cpu, tpu, cuda (a GPU that runs cuDNN's attention) and other."""
     if planned := _PLANNED.get():
         return planned
     if (backend := jax.default_backend()) in ("cpu", "tpu"):

@@ -1,5 +1,6 @@
 import logging
 import os
+import shutil
 import tarfile
 
 import numpy as np
@@ -38,6 +39,7 @@ def test_spoken_digit_is_built_from_a_local_archive(tmp_path, capsys):
     assert not list(tmp_path.glob("built/spoken_digit/*/dataset_info.json"))
 
 
+@pytest.mark.skipif(not (shutil.which("ffprobe") or os.environ.get("CI") == "true"), reason="needs FFmpeg's programs")
 def test_xtreme_s_needs_only_its_languages_archive(tmp_path):
     """FLEURS's files hold floats, and its ids repeat."""
     (folder := tmp_path / "source").mkdir()

@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ConfigDict
 from pydantic.dataclasses import dataclass
@@ -18,7 +18,6 @@ from sonax.corpus.readers.paths import COMMAND_REFUSAL, Locator
 from sonax.corpus.rows import AudioRef, Row
 from sonax.errors import InputError
 
-T = TypeVar("T")
 _LENIENT = ConfigDict(extra="ignore")
 _SHAR = re.compile(r"cuts(\.\d+)?\.jsonl(\.gz)?")
 
@@ -102,7 +101,7 @@ def _partner(path: Path) -> Path:
     return partner
 
 
-def _parse(kind: type[T], record: dict[str, Any] | InputError) -> T:
+def _parse[T](kind: type[T], record: dict[str, Any] | InputError) -> T:
     if isinstance(record, InputError):
         raise record
     return parse(kind, record)

@@ -1,4 +1,4 @@
-"""Chooses an accelerator's attention kernel, and fits JAX's own to packed rows. A CPU interprets them, for tests."""
+"""Chooses an accelerator's attention kernel, and fits JAX's own to packed rows. A CPU imitates them, for tests."""
 
 from collections.abc import Callable
 
@@ -8,43 +8,41 @@ from jax.sharding import PartitionSpec
 
 from sonax import sharding
 from sonax.layers.positions import Mask
-from sonax.tuning import decode_kernels, target
+from sonax.tuning import target, tpu_decode
 from sonax.tuning.attention import is_decoding
 
 Kernel = Callable[[jax.Array, jax.Array, jax.Array, Mask], jax.Array]
 _TILE = 128
-_LEAST_STEPS, _LEAST_SLOTS = 64, 16
-_GPU_WIDTHS, _TPU_WIDTHS = (16, 32, 64, 128), (64, 128, 256)  # of a head
+_LEAST_STEPS = 64
+_WIDTHS = {"cuda": range(8, 129, 8), "tpu": (64, 128, 256)}  # of a head
 
 
-def choose(q_BHTd: jax.Array, k_BHSd: jax.Array, mask: Mask) -> Kernel | None:
+def choose(q_BHTd: jax.Array, v_BHSd: jax.Array, mask: Mask) -> Kernel | None:
     """None where no kernel serves. The decode kernel for TPUs has never met their compiler, so it must be asked for."""
     (batch, _, steps, width), platform, mesh = q_BHTd.shape, target.platform(), sharding.current_mesh()
-    if mask.kernel == "xla" or width not in {"cuda": _GPU_WIDTHS, "tpu": _TPU_WIDTHS}.get(platform, ()):
+    if mask.kernel == "xla" or width not in _WIDTHS.get(platform, ()):
         return None
-    if platform == "cuda" and steps == 1 and k_BHSd.shape[2] % _LEAST_SLOTS == 0 and not mesh:
-        return decode_kernels.on_gpu
     if platform == "tpu" and mask.kernel == "pallas" and is_decoding(mask) and not mesh:
-        return decode_kernels.on_tpu
+        return tpu_decode.attend
     if mask.filled is not None or steps < _LEAST_STEPS or (mesh and batch % sharding.row_shards(mesh)):
         return None
     if platform == "tpu":
         return splash if mask.keys is mask.queries or not mask.causal else None
-    return flash if mask.keys is mask.queries and (mask.window or steps) >= steps else None
+    return flash if mask.keys is mask.queries and v_BHSd.dtype == jnp.bfloat16 else None
 
 
 def flash(q_BHTd: jax.Array, k_BHTd: jax.Array, v_BHTd: jax.Array, mask: Mask) -> jax.Array:
-    """Self-attention on a GPU."""
-    from jax.experimental.pallas.ops.gpu import attention
-
-    # The tiles of keys and values, two of each at a time, must fit the 99 kB of shared memory in a small GPU.
-    keys = min(64, 8192 // (q_BHTd.shape[-1] * q_BHTd.dtype.itemsize))
-    blocks = attention.BlockSizes(2 * keys, keys, keys, 2 * keys, 2 * keys, keys)
+    """Self-attention on a GPU, by cuDNN. It takes no segments, so those become a mask that all heads share."""
 
     def kernel(q: jax.Array, k: jax.Array, v: jax.Array, segments_BT: jax.Array, _: jax.Array) -> jax.Array:
-        q, k, v = (x.swapaxes(1, 2) for x in (q, k, v))
-        options = {"causal": mask.causal, "block_sizes": blocks, "interpret": target.on_cpu()}
-        return attention.mha(q, k, v, segments_BT, **options).swapaxes(1, 2)
+        return jax.nn.dot_product_attention(
+            *(x.swapaxes(1, 2) for x in (q, k, v)),
+            mask=segments_BT[:, None, :, None] == segments_BT[:, None, None],
+            scale=1.0,
+            is_causal=mask.causal,
+            local_window_size=(mask.window - 1, 0) if mask.causal and mask.window else None,
+            implementation="xla" if target.on_cpu() else "cudnn",
+        ).swapaxes(1, 2)
 
     return _in_tiles(kernel, q_BHTd, k_BHTd, v_BHTd, mask)
 
