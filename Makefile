@@ -6,15 +6,19 @@ PYTEST := -m pytest -q -n 2 --dist loadfile
 # Modules are compiled when they are first imported, which is quicker than compiling all that is installed.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-newest lint lock
+.PHONY: demo test test-all test-newest lint lock
 
 demo: $(INSTALLED)
 	.venv/bin/sonax demo
 
 test: $(INSTALLED)
+	.venv/bin/python $(PYTEST) -m "not slow"
+
+# Also the long tests from end to end, which take as long as all the others. Run it before a release.
+test-all: $(INSTALLED)
 	.venv/bin/python $(PYTEST)
 
-# The tests, with the newest release of everything that requirements.txt allows. PYTHON=python3.12 chooses the Python.
+# All the tests, with the newest release of everything that requirements.txt allows. PYTHON=python3.12 chooses the Python.
 test-newest:
 	$(call venv,.venv-newest,--clear)
 	$(call install,.venv-newest)

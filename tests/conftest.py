@@ -23,7 +23,6 @@ if has_accelerator():  # which rounds products by default, and whose memory the 
     os.environ.update(JAX_DEFAULT_MATMUL_PRECISION="highest", XLA_PYTHON_CLIENT_PREALLOCATE="false")
 else:
     os.environ["JAX_PLATFORMS"] = "cpu"
-    os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "true")  # or most of the time would go on tiny programs
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")  # which many processes share
 
 import pytest  # noqa: E402
@@ -38,6 +37,20 @@ logging.getLogger("sonax").addHandler(logging.NullHandler())  # so that `setup` 
 sonax.setup()
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+# These run published models, or check what the compiler makes of tuned code. The others have tiny programs, and would
+# spend most of their time optimising them.
+OPTIMISED = ("tuning/*", "cli/*", "test_mimi.py", "test_precision.py", "test_segment.py", "test_whisper.py")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def compile_effort(request):
+    quick = not any(map(request.path.match, OPTIMISED))
+    if quick != jax.config.values["jax_disable_most_optimizations"]:
+        os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = str(quick)
+        jax.config.update("jax_disable_most_optimizations", quick)
+        jax.clear_caches()  # or this process would round otherwise than those that it starts
 
 
 @pytest.fixture(scope="session")

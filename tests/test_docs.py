@@ -19,6 +19,7 @@ from sonax import cli, resources
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
+SLOW = ("changing-the-model", "recognition", "songs", "voices")
 VOICE = ["model.decoder.layers=1", "model.text.stack.layers=1", "model.text.convolutions=0", "train.optimizer=adamw"]
 SHORTCUTS = {
     "voice-small": VOICE,
@@ -83,7 +84,14 @@ def names(tiny_corpus, sample_clips, tmp_path, monkeypatch):
     }
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, marks=[pytest.mark.slow] * (page.stem in SLOW), id=page.name)
+        for page in PAGES
+        if blocks(page)
+    ],
+)
 def test_blocks(page, names):
     for language, block in blocks(page):
         if language == "sh":
@@ -102,6 +110,7 @@ def test_links(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], (target, anchor)
 
 
+@pytest.mark.slow
 def test_notebook(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     text = (ROOT / "research" / "notebooks" / "tour.ipynb").read_text()

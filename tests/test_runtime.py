@@ -64,6 +64,7 @@ def python(code, *arguments, cwd, **added):
     return done
 
 
+@pytest.mark.slow
 def test_the_library_changes_no_variable_logger_or_jax_setting(tiny, tiny_corpus, tmp_path):
     recipe, corpus = tiny.recipe("asr"), str(tiny_corpus)
     steps = [

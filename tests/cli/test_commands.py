@@ -59,6 +59,7 @@ def test_without_the_hub_cached_models_load_and_a_missing_one_gets_one_message(c
     assert done.stderr.count("\n") == 1 and "nobody/nothing" in done.stderr
 
 
+@pytest.mark.slow
 def test_streamed_audio_equals_the_file(call, tmp_path):
     text = "The river ran past the old mill, and on through the fields of barley, until it reached a town "
     text += "where nobody had ever heard of the miller or his family. Then it stopped for the rest of the year."

@@ -36,6 +36,7 @@ def test_matches_transformers_within_and_past_the_attention_window(mimi, expecte
     check(mimi, expected, "long", long, 24_000)
 
 
+@pytest.mark.slow
 def test_matches_transformers_on_a_long_real_clip(mimi, expected, shared):
     audio = read_audio(next(shared.glob(f"speech/librispeech/*/*/*/{expected['real_name']}")))
     assert audio.seconds > 10

@@ -62,6 +62,7 @@ def test_greedy_guided_musicgen_matches_transformers(golden, channels, tmp_path)
     music.save(tmp_path / "music.wav")
 
 
+@pytest.mark.slow
 def test_musicgen_fine_tunes_with_its_text_encoder_frozen(golden, tiny_corpus, tmp_path):
     folder = golden / "musicgen1"
     changes = [f"codec.name={folder}", "codec.codebooks=3", f"text.vocab={folder}", "batching.frames_per_batch=512"]

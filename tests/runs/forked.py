@@ -6,13 +6,14 @@ import time
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["sonax.cli", "sonax.runs.train", "sonax.tasks.joint_lm.task", "tensorboardX"])
 _PROGRAM = """
-import atexit, os, sys
+import atexit, jax, os, sys
 from sonax import cli, hosts, outputs
 
 os.environ.update(environment)
 os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
 os.dup2(2, 1)
 sys.argv[1:] = arguments
+atexit.register(jax.distributed.shutdown)  # as importing JAX did, which a forked process forgets
 exec(prelude)
 try:
     cli.main()

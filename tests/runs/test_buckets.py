@@ -42,6 +42,7 @@ def test_a_corpus_in_a_bucket_trains_resumes_and_scores_as_a_local_one(tiny, tin
     assert found["spoken"] == ["0001.wav", "0002.wav"] and found["scored"] == 1 and not found["hasty"]
 
 
+@pytest.mark.slow
 def test_hosts_stream_ten_times_their_cache_and_resume_after_a_kill(tiny, tmp_path):
     found = session(tmp_path, "streaming", tiny.recipe("joint"), tiny.data("joint"))
     assert found["killed_after"] < 24 == len(found["local"]) and not found["hasty"]

@@ -30,6 +30,7 @@ def last_step(run):
     return max((row["step"] for row in read_metrics(run)), default=0)
 
 
+@pytest.mark.slow
 def test_twenty_kills_leave_the_losses_of_an_unbroken_run(tiny, forked, unbroken, tmp_path):
     rng, half_saved, run, starting = random.Random(0), 0, tmp_path / "run", 0.0
     for kill in range(20):

@@ -38,6 +38,7 @@ def test_only_adapters_train_and_are_saved_and_export_merges_them(tiny, name, tm
     np.testing.assert_allclose(merged[f"{layer}kernel"], base[f"{layer}kernel"] + change, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_an_adapted_run_resumes_without_its_base_and_speaks_as_its_export_does(tiny, tmp_path):
     run = adapt(tiny, "song", tmp_path / "run", "train.lora.targets=['*.cross.*', 'head.*']")
     losses, adapted = tiny.losses(run), sonax.load(run)

@@ -38,25 +38,22 @@ def train_on_meshes(jobs, environments):
             worker.kill()
 
 
-def test_losses_depend_neither_on_the_mesh_nor_on_where_a_run_resumes(tiny, tmp_path):
-    def job(name, order, changes, run):
-        return [order, tiny.recipe(name), tiny.data(name), tmp_path / run, changes]
+@pytest.mark.parametrize("name", ["joint", *(pytest.param(name, marks=pytest.mark.slow) for name in ("voice", "asr"))])
+def test_losses_depend_neither_on_the_mesh_nor_on_where_a_run_resumes(tiny, tmp_path, name):
+    def job(order, changes, run):
+        return [order, tiny.recipe(name), tiny.data(name), run, changes]
 
-    def check(name, run):
-        assert tiny.losses(tmp_path / run) == pytest.approx(tiny.losses(tiny.run(name)), abs=1e-4)
+    def check(run):
+        assert tiny.losses(run) == pytest.approx(tiny.losses(tiny.run(name)), abs=1e-4)
 
-    train_on_meshes([job(name, *mesh, name) for name, mesh in MESHES.items()], pod.local_environments(2, 2))
-    for name in MESHES:
-        check(name, name)
-        shutil.rmtree(tmp_path / name / "checkpoints" / "6")
-        (tmp_path / name / "model.safetensors").unlink()
-        shutil.copytree(tmp_path / name, tmp_path / f"{name}-four")
-    train_on_meshes(
-        [job(name, [0, 1, 2, 3], SHARDED, f"{name}-four") for name in MESHES], [{"JAX_NUM_CPU_DEVICES": "4"}]
-    )
-    sonax.train(tiny.recipe("joint"), tiny.data("joint"), tmp_path / "joint")
-    for name, run in [*((name, f"{name}-four") for name in MESHES), ("joint", "joint")]:
-        check(name, run)
+    train_on_meshes([job(*MESHES[name], run := tmp_path / "run")], pod.local_environments(2, 2))
+    check(run)
+    shutil.rmtree(run / "checkpoints" / "6")
+    (run / "model.safetensors").unlink()
+    four = shutil.copytree(run, tmp_path / "four")
+    train_on_meshes([job([0, 1, 2, 3], SHARDED, four)], [{"JAX_NUM_CPU_DEVICES": "4"}])
+    check(four)
+    check(sonax.train(tiny.recipe(name), tiny.data(name), run))
 
 
 def test_only_weights_travel_between_devices(tiny, command, tmp_path):
@@ -68,6 +65,7 @@ def test_only_weights_travel_between_devices(tiny, command, tmp_path):
     assert 0 < found["largest_collectives"][0]["megabytes"] * 1e6 < 1.1 * max(x.nbytes for x in weights) < activations
 
 
+@pytest.mark.slow
 def test_eight_devices_give_the_results_of_one(tiny, tiny_corpus, tmp_path, monkeypatch):
     (lines := tmp_path / "lines.txt").write_text("a\nthe\nwe\nhe\nit\nan\nat\nin\nwe the\n")
     commands = [

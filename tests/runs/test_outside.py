@@ -136,6 +136,7 @@ def test_another_task_takes_data_that_is_already_prepared(tiny):
     assert model.tokenizer.kind == "characters" and model.joint.codebooks == 3
 
 
+@pytest.mark.slow
 def test_the_flow_head_example(tiny, tmp_path):
     changes = [
         "model.decoder.layers=1",
@@ -155,6 +156,7 @@ def test_the_flow_head_example(tiny, tmp_path):
     assert len((EXAMPLES / "flow_head" / "flow_head.py").read_text().splitlines()) <= 150
 
 
+@pytest.mark.slow
 def test_the_speaker_example(tiny_corpus, tmp_path):
     data = sonax.prepare("voice-small", tiny_corpus, tmp_path / "data", ["audio.copies=1"])
     run = sonax.train(EXAMPLES / "speaker_id" / "recipe.yaml", data, tmp_path / "run", ["train.steps=40"])
@@ -166,6 +168,7 @@ def test_the_speaker_example(tiny_corpus, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["voice", "asr"])
+@pytest.mark.slow
 def test_the_own_loop_example(tiny, tmp_path, monkeypatch, name):
     script = EXAMPLES / "own_loop.py"
     monkeypatch.setattr(sys, "argv", [*map(str, (script, tiny.data(name), tmp_path, "--model", tiny.run(name)))])

@@ -123,6 +123,7 @@ def test_batches_for_a_loop_of_ones_own(tiny):
     np.testing.assert_allclose(batch["features"].sum(1), 0, atol=1e-2)
 
 
+@pytest.mark.slow
 def test_fairseq_layout_round_trips_through_training_and_scoring(tiny, tiny_corpus, command, tmp_path):
     command("fairseq", tiny_corpus, "--out", tmp_path / "s2t", "text.size=40", "specaugment=sm", "cmvn=global")
     changes = [f"fairseq_config={tmp_path / 's2t' / 'config.yaml'}", "train.steps=1", "features.rate=16000"]

@@ -36,6 +36,7 @@ def again(tiny, run, *changes, name="joint", **options):
     return sonax.train(tiny.recipe(name), tiny.data(name), run, changes, **options)
 
 
+@pytest.mark.slow
 def test_a_run_compiles_as_many_programs_as_it_announces(tiny, command, tmp_path):
     changes = ("batching.max_shapes=2", "batching.frames_per_batch=150", "metrics=[]")
     run, logging = tmp_path, {"JAX_LOG_COMPILES": "1"}
@@ -125,6 +126,7 @@ def test_fine_tuning_keeps_old_symbols_and_learns_new_ones(tiny, tiny_corpus, tm
         np.testing.assert_allclose(weights_of(new.module)[name][: len(value)], value, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_fine_tuning_may_change_the_number_of_codebooks_but_not_the_codec(tiny, tiny_corpus, golden, tmp_path):
     def start(init, *changes):
         data = Prepared(sonax.prepare(tiny.recipe("voice"), tiny_corpus, tmp_path / changes[-1][-1], changes))
@@ -144,6 +146,7 @@ def test_fine_tuning_may_change_the_number_of_codebooks_but_not_the_codec(tiny, 
         start(tiny.run("voice"), f"codec.name={golden / 'musicgen2'}")
 
 
+@pytest.mark.slow
 def test_only_the_encoder_can_come_from_another_run(tiny, tmp_path):
     changes = ("train.init_only=['encoder.*']", "train.steps=1", "train.learning_rate=1e-9", "train.seed=1")
     old, new = (

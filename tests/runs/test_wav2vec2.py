@@ -31,6 +31,7 @@ def test_logits_and_text_match_transformers_whether_padded_or_packed(golden, sam
     assert texts == [str(expected[f"{name}_text"]) for name in names]
 
 
+@pytest.mark.slow
 def test_fine_tuning_adds_new_letters_and_keeps_the_convolutions(golden, tiny_corpus, tmp_path):
     rows = [json.loads(line) for line in tiny_corpus.read_text().splitlines()[:4]]
     rows = [{"audio": str(tiny_corpus.parent / row["audio_filepath"]), "text": "Süß, öh!"} for row in rows]

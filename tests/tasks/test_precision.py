@@ -6,8 +6,11 @@ import json
 import jax
 import numpy as np
 import pytest
+from flax import nnx
 
 import sonax
+from sonax.tuning.compiled import compiled
+from sonax.tuning.precision import with_precision
 
 LOWER = ["bfloat16", "int8"]
 
@@ -38,8 +41,19 @@ def exact():
 
 
 @pytest.mark.parametrize("precision", LOWER)
+@pytest.mark.slow
 def test_a_voice_keeps_its_timing_and_its_first_codes(precision, exact):
     """Word times are continuous, so they show the rounding. Codes part ways for good after the first near tie."""
     seconds, codes = speak(precision)
     assert 1e-5 < abs(seconds - exact[0]).max() < 0.01
     assert (codes == exact[1]).mean() > 0.9
+
+
+@pytest.mark.parametrize("precision", LOWER)
+def test_one_row_times_a_large_kernel_is_the_exact_product_of_what_both_types_hold(precision):
+    rng, layers = np.random.default_rng(0), nnx.Dict(mlp=nnx.Dict(up=nnx.Linear(512, 2048, rngs=nnx.Rngs(0))))
+    x, kernel = np.float32(rng.integers(-3, 4, (1, 1, 512))), np.float32(rng.integers(-127, 128, (512, 2048)))
+    kernel[0] = 127  # which makes int8's scale 1
+    layers.mlp.up.kernel.set_value(jax.device_put(kernel))
+    found = compiled(lambda layers, x: layers.mlp.up(x))(with_precision(layers, precision), x)
+    np.testing.assert_allclose(found, (x @ kernel).astype(found.dtype), rtol=1e-6)

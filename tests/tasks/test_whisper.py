@@ -76,6 +76,7 @@ def test_a_prompt_changes_the_text_as_it_does_for_openai(whisper, golden, sample
         whisper.transcribe([], prompt="la " * 300)
 
 
+@pytest.mark.slow
 def test_late_starts_repeats_and_a_second_language_lose_nothing(whisper, shared):
     names = ("starts-at-28.flac", "starts-at-12.flac", "said-8-times.flac", "en-then-es.opus")
     late, early, repeated, mixed = whisper.transcribe(
