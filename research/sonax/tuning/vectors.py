@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from sonax.tuning import target
 
 _LARGE = 2**20  # entries of a kernel
-_STREAMS = 16  # rows of a kernel that are read side by side
+_STREAMS = 8  # rows of a kernel that are read side by side; more would not fit the registers of AVX2
 
 
 def suits(x_ND: jax.Array, kernel_DF: jax.Array) -> bool:
