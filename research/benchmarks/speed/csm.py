@@ -17,7 +17,7 @@ from sonax import resources
 from speed.timing import Row, timed
 
 TINY = resources.DATA.parent / "tests" / "golden" / "csm"
-DEVICE, FRAMES = ("cuda", 40) if jax.default_backend() == "gpu" else ("cpu", 8)
+DEVICE, FRAMES = ("cuda", 40) if jax.default_backend() == "gpu" else ("cpu", 6)
 TEXT, FRAME_RATE = "Hello there.", 12.5
 
 
