@@ -48,6 +48,7 @@ def ours(folder, precision):
 
 
 def rows(_=None, layers=16):
+    sonax.setup()  # Its allocator setting applies to both sides.
     with tempfile.TemporaryDirectory() as folder:
         save(folder, layers)
         peers = {f"transformers {name}": theirs(folder, getattr(torch, name)) for name in ("float32", "bfloat16")}

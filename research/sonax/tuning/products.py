@@ -32,6 +32,8 @@ def _flat_product(axes: tuple[str, ...], training: bool) -> Callable[..., jax.Ar
             y_NF = _widened(x_ND, kernel_DF)
         elif vectors.suits(x_ND, kernel_DF):
             y_NF = vectors.vector_product(x_ND, kernel_DF).astype(kernel_DF.dtype)
+        elif _is_narrow(kernel_DF):
+            y_NF = matmul(x_ND, kernel_DF).astype(kernel_DF.dtype)
         else:
             y_NF = jax.lax.dot_general(x_ND, kernel_DF, (((1,), (0,)), ((), ())), **options)
         return sharding.by_rows(y_NF.reshape(*x.shape[:-1], kernel_DF.shape[-1]), tensor=axes[1] == "tensor")
