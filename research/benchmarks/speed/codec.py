@@ -8,6 +8,7 @@ import torch
 import transformers as hf
 
 import sonax
+from sonax.tuning import rounding
 from speed.timing import REAL_TIME, Row, in_turn, recordings
 
 
@@ -45,25 +46,21 @@ def compare(name, ours, peer, clips, **options):
 
 
 def approximate(ours, peer, clips):
-    """As the voices decode, against the peer in both types."""
+    """As the voices decode. Both sides use bfloat16 only on a CPU that has instructions for it."""
     codes, seconds = ours.encode(clips, ours.rate), sum(map(len, clips)) / ours.rate
+    dtypes = ["float32", "bfloat16"] if rounding.pays() else ["float32"]
 
-    def theirs(narrow):
-        with torch.autocast("cpu", torch.bfloat16, enabled=narrow):
+    def theirs(dtype):
+        with torch.autocast("cpu", torch.bfloat16, enabled=dtype == "bfloat16"):
             found = [peer.decode(torch.tensor(each.T)[None].long()).audio_values[0, 0] for each in codes]
         return [samples.float().numpy() for samples in found]
 
-    def decode(distilled):
-        return [ours.approximate(distilled=distilled).decode(each).samples for each in codes]
-
-    runs = in_turn([functools.partial(run, flag) for run in (theirs, decode) for flag in (False, True)], 2)
-    rates, exact = [seconds / time for time, _ in runs], np.concatenate(runs[0][1])
-    errors = [(np.concatenate(found) - exact).std() / exact.std() for _, found in runs]
-    peers = {"transformers float32": rates[0], "transformers bfloat16": rates[1]}
-    for name, rate, error in zip(("rounded", "rounded and distilled"), rates[2:], errors[2:], strict=True):
-        note = f"{rate / rates[0]:.1f}x the peer's float32, and {error:.1%} from it"
-        note += f"; its bfloat16 is {errors[1]:.1%} from it"
-        yield Row(f"Mimi decode, clip by clip, {name}", REAL_TIME, rate, peers, note)
+    runs = [lambda: [ours.approximate().decode(each).samples for each in codes]]
+    (our_time, audio), *found = in_turn(runs + [functools.partial(theirs, dtype) for dtype in dtypes], 1)
+    exact = np.concatenate(found[0][1])
+    rates = {f"transformers {dtype}": seconds / time for dtype, (time, _) in zip(dtypes, found, strict=True)}
+    note = f"{(np.concatenate(audio) - exact).std() / exact.std():.1%} from the peer's float32, in RMS"
+    return Row("Mimi decode, clip by clip, approximate", REAL_TIME, seconds / our_time, rates, note)
 
 
 def rows(data):
@@ -74,7 +71,7 @@ def rows(data):
     ours, peer = sonax.load_codec("kyutai/mimi", 8), hf.MimiModel.from_pretrained("kyutai/mimi")
     for chosen in (clips[:1], clips):
         yield from compare("Mimi", ours, peer, chosen, num_quantizers=8)
-    yield from approximate(ours, peer, clips)
+    yield approximate(ours, peer, clips)
     for rate, ratios in ((40, [6, 5, 5, 4]), (75, [8, 5, 4, 2])):
         peer = hf.WavTokenizerModel(hf.WavTokenizerConfig(upsampling_ratios=ratios)).eval()
         latents = peer.encoder_model.encoder(torch.tensor(clips[0])[None, None])[0].T

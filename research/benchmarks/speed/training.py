@@ -1,6 +1,7 @@
 """Training MusicGen's decoder with AdamW: on full rows, and on clips as long as the reference recordings.
 
-A CPU runs the tiny shape, and tries both sides in bfloat16 too. A GPU runs the small one, against compiled layers.
+A CPU runs the tiny shape, in bfloat16 too if it has instructions for that. A GPU runs the small one, against compiled
+layers.
 """
 
 import dataclasses
@@ -18,6 +19,7 @@ from sonax.corpus.store import Prepared
 from sonax.runs.load import read_model
 from sonax.training.job import Job
 from sonax.training.trainer import STOP, Trainer
+from sonax.tuning import rounding
 from speed.musicgen import CODEBOOKS, CODES, GPU, TEXT, saved
 from speed.timing import Row, in_turn, timed
 
@@ -93,7 +95,8 @@ def real_lengths(peer, folder, speech, work):
     )
     lengths = Prepared(data).lengths
     alike = np.argsort(lengths["codes"])[: len(lengths["codes"]) // CLIPS * CLIPS].reshape(-1, CLIPS)
-    buckets, dtypes = alike[np.linspace(0, len(alike) - 1, 2 * STEPS + 1, dtype=int)[1::2]], {DTYPE, "bfloat16"}
+    buckets = alike[np.linspace(0, len(alike) - 1, 2 * STEPS + 1, dtype=int)[1::2]]
+    dtypes = {DTYPE, "bfloat16"} if rounding.pays() else {DTYPE}
     peers = {f"transformers {dtype}": peer.frames_a_second(buckets, lengths, dtype) for dtype in dtypes}
     changes = {
         "batching": {"row_frames": 1024, "frames_per_batch": max(ROWS * FRAMES, 2048)},
