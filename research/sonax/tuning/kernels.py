@@ -36,7 +36,9 @@ def flash(q_BHTd: jax.Array, k_BHTd: jax.Array, v_BHTd: jax.Array, mask: Mask) -
 
     def kernel(q: jax.Array, k: jax.Array, v: jax.Array, segments_BT: jax.Array, _: jax.Array) -> jax.Array:
         return jax.nn.dot_product_attention(
-            *(x.swapaxes(1, 2) for x in (q, k, v)),
+            q.swapaxes(1, 2),
+            k.swapaxes(1, 2),
+            v.swapaxes(1, 2),
             mask=segments_BT[:, None, :, None] == segments_BT[:, None, None],
             scale=1.0,
             is_causal=mask.causal,

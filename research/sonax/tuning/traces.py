@@ -39,14 +39,16 @@ def reused(function: Callable[..., Any], identity: Any, *args: Any, **kwargs: An
     with contextlib.suppress(Exception):  # A trace that is missing or damaged is made again.
         return _called(path.read_bytes(), list(traced.values()))
 
+    outline = None
+
     def flat(*arrays: jax.Array) -> list[Any]:
         nonlocal outline
-        args, kwargs = tree.unflatten((dict(enumerate(leaves)) | dict(zip(traced, arrays, strict=True))).values())
+        own = dict(zip(traced, arrays, strict=True))
+        args, kwargs = jax.tree.unflatten(tree, [own.get(n, leaf) for n, leaf in enumerate(leaves)])
         results: list[Any] = []
         outline = _outline(function(*args, **kwargs), results)
         return results
 
-    outline = None
     program = jax.export.export(jax.jit(flat))(*traced.values()).serialize()
     stored = json.dumps(outline).encode() + b"\n" + program
     with contextlib.suppress(OSError), files.atomic(path) as scratch:

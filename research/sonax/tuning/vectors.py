@@ -1,7 +1,7 @@
 """The product of one row and a large matrix on a CPU, which should take as long as reading the matrix does.
 
-XLA's own is that fast only for a wide matrix of float32. This one is a sum of slices, which XLA fuses into one loop that
-widens each value as it is read.
+XLA's own is that fast only for a wide matrix of float32. This one is a sum of slices, which XLA fuses into one loop
+that widens each value as it is read.
 """
 
 import functools

@@ -74,7 +74,7 @@ class DepthHead(Head):
         earlier_BE, owed_BR = jnp.zeros((len(states_BD), self.vectors.width)), jnp.zeros(())
         for k, points_VR in enumerate(self.vectors.points[...]):
             logits_BV = self._query(frame_BF, earlier_BE, k).astype(jnp.float32) @ self._table(k) + self.prior[k]
-            codes_B, odds_BV = (part[:, 0] for part in sampler.draw(logits_BV[:, None], np.array([k])))
+            codes_B, odds_BV = (part[:, 0] for part in sampler.draw(logits_BV[:, None], jnp.array([k])))
             if 0 < sampler.drawn_codebooks <= k:
                 owed_BR += odds_BV @ points_VR / odds_BV.sum(-1, keepdims=True)
                 codes_B = nearest(owed_BR, points_VR)

@@ -64,7 +64,7 @@ def _encoded(config: SpeechToTextRecipe, tokenizer: Tokenizer, clip: corpus.Clip
         if not (frames := features.frames(len(samples))):
             raise InputError(f"the audio lasts {clip.seconds:.3f} s, less than one window")
         if config.store == "audio":
-            samples = np.rint(samples * ((PCM_SCALE - 1) / max(1, abs(samples).max()))).astype(np.int16)
+            samples = np.rint(samples * ((PCM_SCALE - 1) / abs(samples).max(initial=1))).astype(np.int16)
         arrays["audio"] = samples
     unknown = set(tokenizer.unknown(row.text))
     statistics = {"tokens": len(arrays["tokens"]), "unknown_tokens": sum(map(row.text.count, unknown))}
