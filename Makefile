@@ -14,7 +14,7 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	.venv/bin/python $(PYTEST) -m "not slow"
 
-# Also the long tests from end to end, which take as long as all the others. Run it before a release.
+# Also the long tests from end to end, which take longer than all the others. Run it before a release.
 test-all: $(INSTALLED)
 	.venv/bin/python $(PYTEST)
 

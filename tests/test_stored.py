@@ -33,7 +33,7 @@ def test_a_stored_run_resumes_on_its_stored_data(stored, name):
         np.testing.assert_allclose(value, finished[key], atol=0.021 if name == "voice" else 0.0063)
 
 
-@pytest.mark.parametrize("name", ["song", "joint"])
+@pytest.mark.parametrize("name", [pytest.param("song", marks=pytest.mark.slow), "joint"])
 def test_a_stored_run_without_dropout_resumes_exactly_and_twice(stored, tiny, golden, monkeypatch, name):
     monkeypatch.chdir(stored / "0.3.0")
     Path("codec").symlink_to(golden / "musicgen1")

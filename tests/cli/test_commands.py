@@ -49,6 +49,7 @@ def test_a_mistake_is_one_message(command, tmp_path):
     assert "--seed" in command("generate", "a", "--sed", "1", status=2).stderr
 
 
+@pytest.mark.slow
 def test_without_the_hub_cached_models_load_and_a_missing_one_gets_one_message(command, tmp_path):
     sonax.load_codec("kyutai/mimi")
     unreachable = {"HF_ENDPOINT": "http://127.0.0.1:9"}

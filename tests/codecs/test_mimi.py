@@ -43,6 +43,7 @@ def test_matches_transformers_on_a_long_real_clip(mimi, expected, shared):
     check(mimi, expected, "real", audio.samples, audio.rate)
 
 
+@pytest.mark.slow
 def test_a_clip_is_the_same_alone_and_in_a_batch(mimi, sample_clips):
     clips = [sample_clips[0].samples, sample_clips[1].samples[:500], sample_clips[2].samples[9000:40_000]]
     codes = mimi.encode(clips, 24_000)

@@ -78,6 +78,7 @@ def test_encodec_encodes_as_transformers_does(golden, folder, name):
 
 
 @pytest.mark.parametrize("folder", ["musicgen1", "musicgen2", "wavtokenizer"])
+@pytest.mark.slow
 def test_windows_and_packed_rows_equal_the_plain_model(golden, folder, request):
     path = request.getfixturevalue("original_folder") if folder == "wavtokenizer" else golden / folder
     tuned, rng = sonax.load_codec(path), np.random.default_rng(0)

@@ -158,6 +158,7 @@ def test_a_gated_model_and_a_wrong_revision_are_explained(hub):
         sonax.load_codec("a/gated@v9")
 
 
+@pytest.mark.slow
 def test_revisions_are_chosen_and_recorded(hub, golden, tiny, tiny_corpus, tmp_path, monkeypatch):
     hub.models["a/codec"] = {OLD: published(golden / "musicgen1"), MAIN: published(golden / "musicgen2")}
     hub.models["a/joint"] = {MAIN: published(sonax.export(tiny.run("joint"), tmp_path / "joint"))}

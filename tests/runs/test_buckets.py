@@ -35,6 +35,7 @@ def session(folder, *arguments):
     return json.loads(done.stdout)
 
 
+@pytest.mark.slow
 def test_a_corpus_in_a_bucket_trains_resumes_and_scores_as_a_local_one(tiny, tiny_corpus, tmp_path):
     found = session(tmp_path, "everything", tiny.recipe("voice"), tiny_corpus, *tiny.codec("voice"))
     assert found["losses"] == pytest.approx(list(tiny.losses(tiny.run("voice")).values()), abs=1e-5)

@@ -56,6 +56,7 @@ def test_losses_depend_neither_on_the_mesh_nor_on_where_a_run_resumes(tiny, tmp_
     check(sonax.train(tiny.recipe(name), tiny.data(name), run))
 
 
+@pytest.mark.slow
 def test_only_weights_travel_between_devices(tiny, command, tmp_path):
     arguments = ["train", tiny.recipe("voice"), "--data", tiny.data("voice"), "--dry-run", "--hlo", tmp_path / "a.hlo"]
     found = json.loads(command(*arguments, "train.mesh.fsdp=auto", env={"JAX_NUM_CPU_DEVICES": "4"}).stdout)

@@ -190,6 +190,7 @@ def test_threads_may_save_one_path_however_long_its_name(tmp_path):
     assert contents(tmp_path) in ({target.name: b"a" * 9}, {target.name: b"b" * 9})
 
 
+@pytest.mark.slow
 def test_an_ascii_locale_changes_nothing(command, tiny, tiny_corpus, tmp_path):
     plain = {"env": {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}, "encoding": "utf-8"}
     shutil.copy(tiny_corpus.parent / "0.wav", tmp_path / "süß.wav")

@@ -38,6 +38,7 @@ def stock(tiny, tmp_path_factory):
     return sonax.train(tiny.recipe("voice"), tiny.data("voice"), tmp_path_factory.mktemp("stock"), STOCK)
 
 
+@pytest.mark.slow
 def test_a_head_of_stock_layers_resumes_with_equal_losses_after_a_kill(tiny, stock, command, tmp_path):
     arguments = ["train", tiny.recipe("voice"), "--data", tiny.data("voice"), "--out", tmp_path, *STOCK]
     process = subprocess.Popen([*command.prefix, *map(str, arguments)], cwd=TESTS, stderr=subprocess.DEVNULL)
@@ -52,6 +53,7 @@ def test_a_head_of_stock_layers_resumes_with_equal_losses_after_a_kill(tiny, sto
     assert tiny.losses(stock)[40] < tiny.losses(stock)[1] - 1
 
 
+@pytest.mark.slow
 def test_it_exports_and_loads_with_its_statistics(stock, tmp_path):
     exported = sonax.export(stock, tmp_path, trust=["lab"])
     run, model = (sonax.load(folder, trust=["lab"]) for folder in (stock, exported))

@@ -33,6 +33,7 @@ def test_sigterm_on_one_host_saves_on_all_and_a_dead_host_ends_the_other(tiny, f
 
 
 @pytest.mark.parametrize(("ids", "count"), [("", 13), ("^7$", 1)])
+@pytest.mark.slow
 def test_two_hosts_score_each_utterance_once(tiny, tiny_corpus, command, tmp_path, ids, count):
     done = command(
         "pod", "--local", 2, "--", "evaluate", tiny.run("asr"), tiny_corpus, "--out", tmp_path, "--ids", ids, "--json"

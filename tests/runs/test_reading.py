@@ -50,6 +50,7 @@ def test_inline_phonemes_outrank_the_lexicon_and_that_the_dictionary(starter):
     assert said[1:4] == [("ng's", ["IH1", "NG", "Z"]), ("ng", ["N", "AA1", "G"]), ("two", ["T", "UW1"])]
 
 
+@pytest.mark.slow
 def test_a_voice_of_letters_takes_spellings_and_a_language_but_no_phonemes(voice):
     assert voice.pronounce("8 x", lexicon={"x": "the"}, language="de") == [("acht", []), ("the", [])]
     with pytest.raises(sonax.InputError, match="reads letters"):

@@ -95,6 +95,7 @@ def test_a_non_finite_step_is_skipped_and_a_run_of_them_stops(tiny, tmp_path, mo
         again(tiny, tmp_path / "second", "train.max_skipped=2", name="voice")
 
 
+@pytest.mark.slow
 def test_accumulation_and_remat_change_nothing(tiny, tmp_path):
     plain = ("model.stack.dropout=0", "train.steps=3", "batching.row_frames=200", "batching.frames_per_batch=800")
     whole = tiny.losses(again(tiny, tmp_path / "whole", *plain))
@@ -110,6 +111,7 @@ def test_accumulation_and_remat_change_nothing(tiny, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_fine_tuning_keeps_old_symbols_and_learns_new_ones(tiny, tiny_corpus, tmp_path):
     corpus = shutil.copytree(tiny_corpus.parent, tmp_path / "corpus") / tiny_corpus.name
     corpus.write_text(

@@ -21,6 +21,7 @@ def bytes_on_device(dtype):
 
 
 @pytest.mark.parametrize("precision", LOWER)
+@pytest.mark.slow
 def test_whisper_writes_what_transformers_does_in_float32(precision, golden, sample_clips):
     before = bytes_on_device(precision)
     whisper = sonax.load("openai/whisper-tiny", precision=precision)

@@ -39,6 +39,7 @@ def learned(tiny, rows, tmp_path_factory):
 
 
 @pytest.mark.parametrize("options", [{"ctc_weight": 0}, {"ctc_weight": 0, "beam": 3}, {"ctc_weight": 0.1, "beam": 3}])
+@pytest.mark.slow
 def test_the_language_tag_decides_the_output(learned, rows, options):
     for language, step in (("en", 1), ("xx", -1)):
         heard = learned.transcribe([row["audio_filepath"] for row in rows[:4]], language=language, **options)
@@ -66,6 +67,7 @@ def test_long_audio_is_cut_in_its_silences(learned, rows):
     assert len(segments) >= 3 and all(clip.seconds < segment.end % 1 < 1 for segment in segments[:-1])
 
 
+@pytest.mark.slow
 def test_targets_that_ctc_cannot_fit_are_counted_and_left_out(tiny, rows, tmp_path, caplog):
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, [rows[0] | {"text": "a" * 12}, *rows[1:4]])))
     run = sonax.train(tiny.recipe("asr"), tmp_path / "rows.jsonl", tmp_path / "run", ["train.steps=1"])
@@ -73,6 +75,7 @@ def test_targets_that_ctc_cannot_fit_are_counted_and_left_out(tiny, rows, tmp_pa
     assert len(json.loads((run / "data" / "report.json").read_text())["too_long_for_ctc"]) == 1
 
 
+@pytest.mark.slow
 def test_a_codec_is_scored_against_the_recordings(golden, tiny_corpus, tmp_path):
     summary = sonax.evaluate(
         golden / "musicgen1", tiny_corpus, tmp_path, ids="^1$", options={"seconds": 0.2}, judge=golden / "speech2text"

@@ -36,6 +36,7 @@ def test_detects_the_language(whisper, expected, sample_clips):
     assert (result.language, result.text) == ("en", expected["texts"][0])
 
 
+@pytest.mark.slow
 def test_timestamps_match_transformers(whisper, expected, sample_clips):
     found = whisper.transcribe(joined(sample_clips[:6]), language="en", timestamps=True).segments
     assert [segment.text for segment in found] == [text for _, _, text in expected["segments"]]
