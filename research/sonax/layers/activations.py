@@ -15,7 +15,7 @@ def gelu(x: jax.Array) -> jax.Array:
 
 
 def elu(x: jax.Array) -> jax.Array:
-    return jnp.where(x > 0, x, jnp.exp(x) - 1)
+    return jnp.where(positive := x > 0, x, jnp.exp(jnp.where(positive, 0, x)) - 1)  # or an overflow spoils the slope
 
 
 ACTIVATIONS: dict[Activation, Callable[[jax.Array], jax.Array]] = {
