@@ -16,3 +16,12 @@ def test_winograd_equals_the_sum_over_three_taps(steps):
     plain = assemble(skeleton(Conv, 5, 7, 3), {"kernel": kernel_3IO, "bias": bias})
     for conv in (plain, WinogradConv(plain)):
         np.testing.assert_allclose(conv.centred(x_BTC, real_BT), wanted, atol=2e-5)
+
+
+@pytest.mark.parametrize(("size", "stride", "steps"), [(2, 1, 8), (2, 1, 3), (10, 5, 6), (6, 2, 5)])
+def test_winograd_equals_the_sum_over_strided_taps(size, stride, steps):
+    rng = np.random.default_rng(steps)
+    x_BTC, kernel_WIO = (np.float32(rng.normal(size=s)) for s in ((2, (steps - 1) * stride + size, 5), (size, 5, 7)))
+    wanted = sum(x_BTC[:, tap::stride][:, :steps] @ kernel_WIO[tap] for tap in range(size))
+    plain = assemble(skeleton(Conv, 5, 7, size, stride=stride, use_bias=False), {"kernel": kernel_WIO})
+    np.testing.assert_allclose(WinogradConv(plain)(x_BTC), wanted, atol=5e-5)

@@ -12,9 +12,13 @@ from flax import nnx
 from sonax.layers.convolution import Conv
 from sonax.layers.padding import CausalPadding
 from sonax.layers.seanet import Seanet
+from sonax.layers.weights import swap
+from sonax.tuning import target
+from sonax.tuning.products import matmul
 
 _POINTS = (0, 1, -1, 2, -0.5)  # where Winograd's polynomials are evaluated
-_PIECE_FRAMES = 8
+_TILE = 4  # the steps that it gives at once
+_PIECE_FRAMES = 16
 
 
 def multiply_adds(x_BT1: jax.Array, kernel_W1C: jax.Array, *_: Any, **__: Any) -> jax.Array:
@@ -31,12 +35,16 @@ class PiecewiseSeanet(nnx.Module):
 
     def __init__(self, plain: Seanet):
         self.plain = plain
+        for layer in list(plain.layers)[
+            slice(2, None) if plain.decoder else slice(-2)
+        ]:  # those above the latent's rate
+            with_winograd(layer)
 
     def history_size(self) -> int:
         return self.plain.history_size()
 
     def __call__(self, x_BTC: jax.Array, padding: CausalPadding) -> jax.Array:
-        slow = 2 + self.plain.config.residual_layers
+        slow = 3 + self.plain.config.residual_layers
         if self.plain.decoder:
             return self._in_pieces(self.plain(x_BTC, padding, slice(slow)), padding, slice(slow, None))
         return self.plain(self._in_pieces(x_BTC, padding, slice(-slow)), padding, slice(-slow, None))
@@ -46,35 +54,57 @@ class PiecewiseSeanet(nnx.Module):
             y_BTC = self.plain(piece[0], inner := CausalPadding(history_BN, piece[1]), part)
             return inner.next_history_BN, y_BTC
 
-        batch, count = len(x_BTC), -(-padding.real_BF.shape[1] // _PIECE_FRAMES)
+        batch, frames = padding.real_BF.shape
+        count = frames // max(size for size in range(1, _PIECE_FRAMES + 1) if frames % size == 0)
         pieces = [x.reshape(batch, count, -1, *x.shape[2:]).swapaxes(0, 1) for x in (x_BTC, padding.real_BF)]
         history_BN, y_PBTC = jax.lax.scan(run, padding.history(self.plain.history_size(part)), pieces)
         padding.kept.append(history_BN)
         return y_PBTC.swapaxes(0, 1).reshape(batch, -1, y_PBTC.shape[-1])
 
 
-class WinogradConv(nnx.Module):
-    """`Conv.centred` for a kernel of 3 in half the multiplications: Winograd's F(4, 3), which pays in wide layers."""
+def with_winograd(module: nnx.Module) -> None:
+    """Changes the convolutions that gain by it. Their kernels grow, so these should be read for many steps."""
+    least = 128 if target.cpu_has("avx512f") else 64  # in a narrower layer, the added sums cost all that is saved
+
+    def faster(_: str, layer: Any) -> WinogradConv | None:
+        if type(layer) is not Conv or layer.kernel.dtype != jnp.float32 or layer.kernel_dilation != 1:
+            return None
+        inputs, outputs = layer.stride * layer.in_features, layer.out_features
+        fits = len(layer.kernel) in (2 * layer.stride, 3 * layer.stride) and layer.feature_group_count == 1
+        return WinogradConv(layer) if fits and inputs * outputs >= least * (inputs + outputs) else None
+
+    swap(module, faster)
+
+
+class WinogradConv(Conv):
+    """Winograd's F(4, 2), with five multiplications for every eight, or his F(4, 3), with six for every twelve.
+
+    The steps of one stride are taken as the channels of one step.
+    """
 
     def __init__(self, plain: Conv):
-        kernel_6IO = np.tensordot(_evaluation(3).astype(np.float32), plain.kernel[...], 1)
-        self.kernel = nnx.Param(jax.device_put(kernel_6IO))
-        self.bias: Any = plain.bias
+        self.context, self.stride, self.in_features = plain.context, plain.stride, plain.in_features
+        kernel_WIO = np.asarray(plain.kernel[...]).reshape(-1, plain.stride * plain.in_features, plain.out_features)
+        shares_PW = _evaluation(_TILE + len(kernel_WIO) - 1, len(kernel_WIO)).astype(np.float32)
+        self.kernels = nnx.List(map(nnx.Param, jax.device_put(list(np.einsum("pw,wio->pio", shares_PW, kernel_WIO)))))
+        self.bias = plain.bias
 
-    def centred(self, x_BTC: jax.Array, real_BT: jax.Array) -> jax.Array:
-        batch, steps, channels = x_BTC.shape
-        wide_BTC = jnp.pad(jnp.where(real_BT[..., None], x_BTC, 0), ((0, 0), (1, 3 + -steps % 4), (0, 0)))
-        tiles_BN4C = wide_BTC.reshape(batch, -1, 4, channels)
-        taps = [*jnp.unstack(tiles_BN4C[:, :-1], axis=2), *jnp.unstack(tiles_BN4C[:, 1:, :2], axis=2)]
-        spread_6BNC = jnp.stack(_mixed(np.linalg.inv(_evaluation(6)).T, taps))
-        products_6NC = spread_6BNC.reshape(6, -1, channels) @ self.kernel[...]
-        y_N4C = jnp.stack(_mixed(_evaluation(4).T, jnp.unstack(products_6NC)), axis=1)
-        return y_N4C.reshape(batch, -1, y_N4C.shape[-1])[:, :steps] + self.bias[...]
+    def __call__(self, x_BTC: jax.Array, out_sharding: None = None) -> jax.Array:
+        (batch, length, _), points = x_BTC.shape, len(self.kernels)
+        tiles = -(-(steps := (length - self.context) // self.stride) // _TILE)
+        wide_BTC = jnp.pad(x_BTC, ((0, 0), (0, (tiles + 1) * _TILE * self.stride - length), (0, 0)))
+        parts = jnp.split(wide_BTC.reshape(batch, tiles + 1, -1), _TILE, axis=2)
+        taps = [x[:, :-1] for x in parts] + [x[:, 1:] for x in parts[: points - _TILE]]
+        spread = zip(_mixed(np.linalg.inv(_evaluation(points, points)).T, taps), self.kernels, strict=True)
+        products = [matmul(x.reshape(batch * tiles, -1), kernel[...]) for x, kernel in spread]
+        y_NO = jnp.concatenate(_mixed(_evaluation(points, _TILE).T, products), axis=1)
+        y_BTO = y_NO.reshape(batch, tiles * _TILE, -1)[:, :steps]
+        return y_BTO if self.bias is None else y_BTO + self.bias[...]
 
 
-def _evaluation(terms: int) -> np.ndarray:
-    """From a polynomial's coefficients to its values at the points, and at infinity."""
-    return np.vstack([np.vander(_POINTS, terms, increasing=True), np.eye(terms)[-1]])
+def _evaluation(points: int, terms: int) -> np.ndarray:
+    """From a polynomial's coefficients to its values at so many points, of which the last is infinity."""
+    return np.vstack([np.vander(_POINTS[: points - 1], terms, increasing=True), np.eye(terms)[-1]])
 
 
 def _mixed(matrix: np.ndarray, parts: Sequence[jax.Array]) -> list[jax.Array]:

@@ -28,11 +28,12 @@ def flatten_products(module: nnx.Module, *, training: bool = False) -> None:
 def _flat_product(axes: tuple[str, ...], training: bool) -> Callable[..., jax.Array]:
     def product(x: jax.Array, kernel_DF: jax.Array, _: Any, **options: Any) -> jax.Array:
         x_ND = sharding.by_rows(x, tensor=axes[0] == "tensor").reshape(-1, x.shape[-1])
-        if training and _is_narrow(kernel_DF):
-            y_NF = _widened(x_ND, kernel_DF)
+        own_form = _is_narrow(kernel_DF) or _suits_onednn(x_ND, kernel_DF)
+        if training and own_form:
+            y_NF = _differentiable(x_ND, kernel_DF)
         elif vectors.suits(x_ND, kernel_DF):
             y_NF = vectors.vector_product(x_ND, kernel_DF).astype(kernel_DF.dtype)
-        elif _is_narrow(kernel_DF):
+        elif own_form:
             y_NF = matmul(x_ND, kernel_DF).astype(kernel_DF.dtype)
         else:
             y_NF = jax.lax.dot_general(x_ND, kernel_DF, (((1,), (0,)), ((), ())), **options)
@@ -43,18 +44,30 @@ def _flat_product(axes: tuple[str, ...], training: bool) -> Callable[..., jax.Ar
 
 def matmul(x: jax.Array, y: jax.Array) -> jax.Array:
     """`x @ y` in the type of `y`. A CPU is fast in bfloat16 only if the result is float32, so there it is."""
+    if _suits_onednn(x, y):
+        return jax.lax.conv_general_dilated(x[None], y[None], (1,), "VALID", dimension_numbers=("NWC", "WIO", "NWC"))[0]
     return jnp.matmul(x.astype(y.dtype), y, preferred_element_type=jnp.float32 if _is_narrow(y) else None)
 
 
 def transposed(x: jax.Array) -> jax.Array:
     """`x.mT`, for `matmul`. A CPU's bfloat16 product needs a real copy, which only a flat barrier makes XLA take."""
-    if not _is_narrow(x) or ((mesh := sharding.current_mesh()) and mesh.size > 1):
+    if not _is_narrow(x) or _is_sharded():
         return x.mT
     return jax.lax.optimization_barrier(x.mT.ravel()).reshape(x.mT.shape)
 
 
 def _is_narrow(x: jax.Array) -> bool:
     return x.dtype == jnp.bfloat16 and target.on_cpu()
+
+
+def _is_sharded() -> bool:
+    return bool((mesh := sharding.current_mesh()) and mesh.size > 1)
+
+
+def _suits_onednn(x: jax.Array, y: jax.Array) -> bool:
+    """With AVX2, oneDNN is up to half again as fast as XLA's usual library. XLA gives it only convolutions."""
+    plain = x.ndim == y.ndim == 2 and x.dtype == y.dtype == jnp.float32 and len(x) > 1 and not _is_sharded()
+    return plain and target.cpu_has("avx2") and not target.cpu_has("avx512f")
 
 
 def _backward(operands: tuple[jax.Array, jax.Array], slope_NF: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -64,5 +77,5 @@ def _backward(operands: tuple[jax.Array, jax.Array], slope_NF: jax.Array) -> tup
     return x_slope.astype(x_ND.dtype), kernel_slope.astype(kernel_DF.dtype)
 
 
-_widened = jax.custom_vjp(matmul)
-_widened.defvjp(lambda *operands: (matmul(*operands), operands), _backward)
+_differentiable = jax.custom_vjp(matmul)
+_differentiable.defvjp(lambda *operands: (matmul(*operands), operands), _backward)

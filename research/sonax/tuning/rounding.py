@@ -9,7 +9,6 @@ import functools
 import math
 import operator
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -35,13 +34,8 @@ _MOST_TERMS = 64
 _SHIFT, _TOP = 100, 100  # scores above the mean, in bits, of up to the sum of these need no pass for their maximum
 
 
-@functools.cache
-def _has_instructions() -> bool:
-    return (info := Path("/proc/cpuinfo")).exists() and "avx512_bf16" in info.read_text()
-
-
 def pays() -> bool:
-    return target.on_cpu() and _has_instructions()
+    return target.cpu_has("avx512_bf16")
 
 
 def rounded[M: nnx.Module](module: M) -> M:

@@ -2,7 +2,9 @@
 
 import contextlib
 import contextvars
+import functools
 from collections.abc import Iterator
+from pathlib import Path
 
 import jax
 
@@ -22,6 +24,16 @@ def platform() -> str:
 
 def on_cpu() -> bool:
     return platform() == "cpu"
+
+
+def cpu_has(instructions: str) -> bool:
+    """By the name that Linux gives them, such as avx2."""
+    return on_cpu() and instructions in _cpu_flags()
+
+
+@functools.cache
+def _cpu_flags() -> set[str]:
+    return set(info.read_text().split()) if (info := Path("/proc/cpuinfo")).exists() else set()
 
 
 @contextlib.contextmanager

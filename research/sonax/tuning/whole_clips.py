@@ -10,14 +10,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from sonax.layers.convolution import Conv
 from sonax.layers.padding import ReflectPadding
 from sonax.layers.positions import Span
 from sonax.layers.seanet import Seanet, Upsample, convolutions
-from sonax.layers.weights import swap
 from sonax.tuning import layouts, target
 from sonax.tuning.compiled import compiled
-from sonax.tuning.convolution import WinogradConv
+from sonax.tuning.convolution import with_winograd
 from sonax.tuning.layouts import Clips
 
 _BATCH_SECONDS = 64
@@ -27,9 +25,7 @@ _ROW_FRAMES = 1024
 
 def tuned(model: Any) -> Any:
     if target.on_cpu() and not isinstance(model.decoder, Seanet):
-        swap(
-            model.decoder, lambda _, layer: WinogradConv(layer) if type(layer) is Conv and layer.context == 2 else None
-        )
+        with_winograd(model.decoder)
     return model
 
 
