@@ -19,6 +19,7 @@ from sonax.training.optimizer import optimizer, schedule
 from sonax.tuning import prng, target
 from sonax.tuning.precision import with_precision
 from sonax.tuning.products import flatten_products
+from sonax.tuning.residuals import store_residuals
 
 # weights, frozen, optimizer, skipped and skipped_in_a_row; with an EMA, average; with batch statistics, variables
 TrainState = dict[str, Any]
@@ -78,6 +79,7 @@ class Trainer:
         module.eval() if key is None else module.train()
         with jax.sharding.use_abstract_mesh(self._mesh.abstract_mesh):
             flatten_products(module, training=True)
+            store_residuals(module)
             return self._job.loss(module, batch), weights_of(module)
 
     def _evaluate(self, state: TrainState, batch: Batch) -> Loss:

@@ -42,11 +42,18 @@ def _flat_product(axes: tuple[str, ...], training: bool) -> Callable[..., jax.Ar
     return product
 
 
-def matmul(x: jax.Array, y: jax.Array) -> jax.Array:
+def matmul(x: jax.Array, y: jax.Array, result: Any = None) -> jax.Array:
     """`x @ y` in the type of `y`. A CPU is fast in bfloat16 only if the result is float32, so there it is."""
     if _suits_onednn(x, y):
         return jax.lax.conv_general_dilated(x[None], y[None], (1,), "VALID", dimension_numbers=("NWC", "WIO", "NWC"))[0]
-    return jnp.matmul(x.astype(y.dtype), y, preferred_element_type=jnp.float32 if _is_narrow(y) else None)
+    return jnp.matmul(x.astype(y.dtype), y, preferred_element_type=jnp.float32 if _is_narrow(y) else result)
+
+
+def outer_sum(x_ND: jax.Array, y_NF: jax.Array) -> jax.Array:
+    """`x.T @ y`, as a kernel's gradient is. For oneDNN one of the two is copied, so that is the narrower."""
+    if _suits_onednn(x_ND, y_NF) and y_NF.size < x_ND.size:
+        return matmul(y_NF.T, x_ND).T
+    return matmul(transposed(x_ND), y_NF)
 
 
 def transposed(x: jax.Array) -> jax.Array:
@@ -73,9 +80,9 @@ def _suits_onednn(x: jax.Array, y: jax.Array) -> bool:
 def _backward(operands: tuple[jax.Array, jax.Array], slope_NF: jax.Array) -> tuple[jax.Array, jax.Array]:
     x_ND, kernel_DF = operands
     slope_NF = slope_NF.astype(kernel_DF.dtype)
-    x_slope, kernel_slope = matmul(slope_NF, transposed(kernel_DF)), matmul(transposed(x_ND), slope_NF)
+    x_slope, kernel_slope = matmul(slope_NF, transposed(kernel_DF)), outer_sum(x_ND, slope_NF)
     return x_slope.astype(x_ND.dtype), kernel_slope.astype(kernel_DF.dtype)
 
 
-_differentiable = jax.custom_vjp(matmul)
+_differentiable = jax.custom_vjp(lambda x_ND, kernel_DF: matmul(x_ND, kernel_DF))
 _differentiable.defvjp(lambda *operands: (matmul(*operands), operands), _backward)

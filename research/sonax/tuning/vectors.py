@@ -4,9 +4,6 @@ XLA's own is that fast only for a wide matrix of float32. This one is a sum of s
 that widens each value as it is read.
 """
 
-import functools
-import operator
-
 import jax
 import jax.numpy as jnp
 
@@ -14,11 +11,12 @@ from sonax.tuning import target
 
 _LARGE, _WIDE = 2**20, 4096  # entries and columns of a kernel
 _STREAMS = 8  # rows that are read side by side; more would not fit the registers of AVX2
+_PASSES = 4  # which add to the same sums, so that those are few enough to stay in the cache
 
 
 def suits(x_ND: jax.Array, kernel_DF: jax.Array) -> bool:
     slow = kernel_DF.size >= _LARGE and (kernel_DF.dtype != jnp.float32 or kernel_DF.shape[1] < _WIDE)
-    return len(x_ND) == 1 and slow and len(kernel_DF) % _STREAMS == 0 and target.on_cpu()
+    return len(x_ND) == 1 and slow and len(kernel_DF) % (_PASSES * _STREAMS) == 0 and target.on_cpu()
 
 
 @jax.jit
@@ -27,8 +25,11 @@ def vector_product(x_1D: jax.Array, kernel_DF: jax.Array) -> jax.Array:
     x_1D, kernel_DF = jax.lax.optimization_barrier((x_1D.astype(jnp.float32), kernel_DF))
     if kernel_DF.dtype == jnp.bfloat16:  # which XLA would widen in a pass of its own
         kernel_DF = jax.lax.bitcast_convert_type(kernel_DF, jnp.uint16)
-    x_GN1, kernel_GNF = x_1D.reshape(_STREAMS, -1, 1), kernel_DF.reshape(_STREAMS, -1, kernel_DF.shape[1])
-    sums_NF = functools.reduce(operator.add, (x_GN1[n] * _widened(kernel_GNF[n]) for n in range(_STREAMS)))
+    x_PGN1, kernel_PGNF = (x.reshape(_PASSES, _STREAMS, -1, x.shape[1]) for x in (x_1D.T, kernel_DF))
+    sums_NF = jnp.zeros(kernel_PGNF.shape[2:])
+    for turn in range(_PASSES):
+        terms = (x_PGN1[turn, n] * _widened(kernel_PGNF[turn, n]) for n in range(_STREAMS))
+        sums_NF = jax.lax.optimization_barrier(sum(terms, sums_NF))
     return jnp.ones((1, len(sums_NF))) @ sums_NF
 
 
