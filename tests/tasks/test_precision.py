@@ -50,10 +50,10 @@ def test_a_voice_keeps_its_timing_and_its_first_codes(precision, exact):
     assert (codes == exact[1]).mean() > 0.9
 
 
-@pytest.mark.parametrize("precision", ["float32", *LOWER])
-def test_one_row_times_a_large_kernel_is_exact_for_values_that_every_type_holds(precision):
+@pytest.mark.parametrize(("precision", "rows"), [("float32", 1), ("int8", 1), ("bfloat16", 1), ("bfloat16", 3)])
+def test_a_few_rows_times_a_large_kernel_are_exact_for_values_that_every_type_holds(precision, rows):
     rng, layers = np.random.default_rng(0), nnx.Dict(mlp=nnx.Dict(up=nnx.Linear(512, 2048, rngs=nnx.Rngs(0))))
-    x, kernel = np.float32(rng.integers(-3, 4, (1, 1, 512))), np.float32(rng.integers(-127, 128, (512, 2048)))
+    x, kernel = np.float32(rng.integers(-3, 4, (rows, 1, 512))), np.float32(rng.integers(-127, 128, (512, 2048)))
     kernel[0] = 127  # which makes int8's scale 1
     layers.mlp.up.kernel.set_value(jax.device_put(kernel))
     found = compiled(lambda layers, x: layers.mlp.up(x))(with_precision(layers, precision), x)
