@@ -36,11 +36,10 @@ def skeleton[M: nnx.Module](build: Callable[..., M], *args: Any, **kwargs: Any) 
 
 
 class _QuickStream(nnx.RngStream):
-    """Flax's own stream traces a scatter for every key, which would be most of the time that a skeleton takes."""
+    """Gives one key over and over. Tracing new ones would be most of the time that a skeleton takes."""
 
     def __call__(self) -> jax.Array:
-        self.count.set_value(self.count[...] + 1)
-        return jax.random.fold_in(self.key[...], self.count[...])
+        return self.key.get_value()
 
 
 def weights_of(module: nnx.Module, which: nnx.filterlib.Filter = ...) -> Weights:

@@ -33,7 +33,7 @@ def attend(
         mask = None if (mask.keys.segments_BT == 1).all() else mask  # known, while tracing, to hide nothing
     if mask and is_decoding(mask) and slots > _SLOTS_READ_WHOLE:
         return _filled_blocks(q_BHTd, k_BHSd, v_BHSd, mask)
-    if steps >= _LONG_ROW and mask and mask.causal and bias_HTS is None:
+    if steps >= _LONG_ROW and mask and (mask.causal or mask.keys is not mask.queries) and bias_HTS is None:
         return attend_in_tiles(q_BHTd, k_BHSd, v_BHSd, mask.visible_BTS)
     if steps * slots >= _MANY_SCORES:
         return _few_heads_at_a_time(q_BHTd, k_BHSd, v_BHSd, mask, bias_HTS)
