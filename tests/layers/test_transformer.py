@@ -107,6 +107,23 @@ def test_long_packed_rows_match_jax_with_gradients(window):
     np.testing.assert_allclose(found, wanted, atol=1e-4)
 
 
+def test_a_long_packed_row_attends_to_its_texts_as_in_jax_and_its_padding_to_nothing():
+    inputs, slope = [normal(1, steps, 2, 4) for steps in (1100, 140, 140)], normal(1, 1100, 2, 4)
+    frames, texts = (np.repeat([1, 2, 3, 0], n)[None] for n in ([128, 700, 3, 269], [20, 115, 1, 4]))
+    own_B1TS = frames[:, None, :, None] == texts[:, None, None]
+
+    def theirs(*qkv):
+        return jax.nn.dot_product_attention(*qkv, mask=own_B1TS, scale=1.0) * (frames > 0)[..., None, None]
+
+    def ours(*qkv):
+        mask = Mask(Span.of(frames), Span.of(np.where(texts, texts, 9)))
+        return attend(*(x.swapaxes(1, 2) for x in qkv), mask).swapaxes(1, 2)
+
+    found, wanted = (jax.jit(lambda f=f: (f(*inputs), *jax.vjp(f, *inputs)[1](slope)))() for f in (ours, theirs))
+    for each in zip(found, wanted, strict=True):
+        np.testing.assert_allclose(*each, atol=1e-4)
+
+
 @pytest.mark.parametrize("attend", [attend, reference.attend], ids=["tuned", "plain"])
 def test_a_query_that_sees_nothing_gives_zero(attend):
     view = Mask(Span.of(jnp.ones((1, 2))), Span.of(jnp.zeros((1, 3))))

@@ -6,7 +6,7 @@ from flax import nnx
 from sonax.tuning import products, target
 
 
-@pytest.mark.parametrize("flags", [set(), {"avx2"}, {"avx2", "avx512f"}])
+@pytest.mark.parametrize("flags", [set(), {"avx2"}])
 def test_a_dense_layer_and_its_gradients_equal_numpys_on_any_cpu(flags, monkeypatch):
     monkeypatch.setattr(target, "_cpu_flags", lambda: flags)
     rng = np.random.default_rng(0)
@@ -21,3 +21,4 @@ def test_a_dense_layer_and_its_gradients_equal_numpys_on_any_cpu(flags, monkeypa
     wanted = x_BTD @ kernel_DF, slope_BTF @ kernel_DF.T, np.einsum("btd,btf->df", x_BTD, slope_BTF)
     for found, each in zip((y_BTF, *pull_back(slope_BTF)), wanted, strict=True):
         np.testing.assert_allclose(found, each, atol=1e-5)
+    np.testing.assert_allclose(jax.jvp(lambda x: dense(x, kernel_DF), [x_BTD], [x_BTD])[1], wanted[0], atol=1e-5)

@@ -64,7 +64,8 @@ class PiecewiseSeanet(nnx.Module):
 
 def with_winograd(module: nnx.Module) -> None:
     """Changes the convolutions that gain by it. Their kernels grow, so these should be read for many steps."""
-    least = 128 if target.cpu_has("avx512f") else 64  # in a narrower layer, the added sums cost all that is saved
+    # In a narrower layer the added sums cost all that is saved, and the more so on a newer CPU with faster products.
+    least = 128 if target.cpu_has("avx512_bf16") else 64
 
     def faster(_: str, layer: Any) -> WinogradConv | None:
         if type(layer) is not Conv or layer.kernel.dtype != jnp.float32 or layer.kernel_dilation != 1:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from sonax import sharding
 from sonax.tuning import target
-from sonax.tuning.products import matmul, outer_sum, transposed
+from sonax.tuning.products import matmul, transposed
 
 # Logits alive on a device at a time: about a CPU's cache, or enough to keep an accelerator's matrix units busy.
 _CPU_LOGITS, _ACCELERATOR_LOGITS = 2**19, 2**27
@@ -64,7 +64,7 @@ def _forward(
         loss = (weights_N1 * (jnp.log(total_N1) + top_N1 - hit_N1)).sum()
         wanted_NV = (jnp.arange(size) == targets_N1) * (1 - smoothing) + smoothing / size
         slope_NV = (odds_NV * (weights_N1 / total_N1) - weights_N1 * wanted_NV).astype(kernel_DV.dtype)
-        update = (loss, outer_sum(x_ND, slope_NV), matmul(jnp.ones(len(x_ND)), slope_NV))
+        update = (loss, matmul(transposed(x_ND), slope_NV), matmul(jnp.ones(len(x_ND)), slope_NV))
         return jax.tree.map(jnp.add, sums, update), matmul(slope_NV, kernel_VD).reshape(batch, -1, width)
 
     zeros = (jnp.zeros(()), jnp.zeros(kernel_DV.shape), jnp.zeros(size))

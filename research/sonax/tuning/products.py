@@ -28,12 +28,11 @@ def flatten_products(module: nnx.Module, *, training: bool = False) -> None:
 def _flat_product(axes: tuple[str, ...], training: bool) -> Callable[..., jax.Array]:
     def product(x: jax.Array, kernel_DF: jax.Array, _: Any, **options: Any) -> jax.Array:
         x_ND = sharding.by_rows(x, tensor=axes[0] == "tensor").reshape(-1, x.shape[-1])
-        own_form = _is_narrow(kernel_DF) or _suits_onednn(x_ND, kernel_DF)
-        if training and own_form:
-            y_NF = _differentiable(x_ND, kernel_DF)
-        elif vectors.suits(x_ND, kernel_DF):
+        if training and _is_narrow(kernel_DF):
+            y_NF = _widened(x_ND, kernel_DF)
+        elif not training and vectors.suits(x_ND, kernel_DF):
             y_NF = vectors.vector_product(x_ND, kernel_DF).astype(kernel_DF.dtype)
-        elif own_form:
+        elif _is_narrow(kernel_DF) or _suits_onednn(x_ND, kernel_DF):
             y_NF = matmul(x_ND, kernel_DF).astype(kernel_DF.dtype)
         else:
             y_NF = jax.lax.dot_general(x_ND, kernel_DF, (((1,), (0,)), ((), ())), **options)
@@ -45,15 +44,9 @@ def _flat_product(axes: tuple[str, ...], training: bool) -> Callable[..., jax.Ar
 def matmul(x: jax.Array, y: jax.Array, result: Any = None) -> jax.Array:
     """`x @ y` in the type of `y`. A CPU is fast in bfloat16 only if the result is float32, so there it is."""
     if _suits_onednn(x, y):
-        return jax.lax.conv_general_dilated(x[None], y[None], (1,), "VALID", dimension_numbers=("NWC", "WIO", "NWC"))[0]
+        axes = ("NWC", "WIO", "NWC")  # With the rows as its batch, a convolution's gradients are such products too.
+        return jax.lax.conv_general_dilated(x[:, None], y[None], (1,), "VALID", dimension_numbers=axes)[:, 0]
     return jnp.matmul(x.astype(y.dtype), y, preferred_element_type=jnp.float32 if _is_narrow(y) else result)
-
-
-def outer_sum(x_ND: jax.Array, y_NF: jax.Array) -> jax.Array:
-    """`x.T @ y`, as a kernel's gradient is. For oneDNN one of the two is copied, so that is the narrower."""
-    if _suits_onednn(x_ND, y_NF) and y_NF.size < x_ND.size:
-        return matmul(y_NF.T, x_ND).T
-    return matmul(transposed(x_ND), y_NF)
 
 
 def transposed(x: jax.Array) -> jax.Array:
@@ -72,17 +65,20 @@ def _is_sharded() -> bool:
 
 
 def _suits_onednn(x: jax.Array, y: jax.Array) -> bool:
-    """With AVX2, oneDNN is up to half again as fast as XLA's usual library. XLA gives it only convolutions."""
+    """On Zen 3 and Skylake, oneDNN is up to half again as fast as XLA's usual library. XLA gives it only convolutions.
+
+    CPUs as new as to have bfloat16 instructions have not been compared, and keep the usual one.
+    """
     plain = x.ndim == y.ndim == 2 and x.dtype == y.dtype == jnp.float32 and len(x) > 1 and not _is_sharded()
-    return plain and target.cpu_has("avx2") and not target.cpu_has("avx512f")
+    return plain and target.cpu_has("avx2") and not target.cpu_has("avx512_bf16")
 
 
 def _backward(operands: tuple[jax.Array, jax.Array], slope_NF: jax.Array) -> tuple[jax.Array, jax.Array]:
     x_ND, kernel_DF = operands
     slope_NF = slope_NF.astype(kernel_DF.dtype)
-    x_slope, kernel_slope = matmul(slope_NF, transposed(kernel_DF)), outer_sum(x_ND, slope_NF)
+    x_slope, kernel_slope = matmul(slope_NF, transposed(kernel_DF)), matmul(transposed(x_ND), slope_NF)
     return x_slope.astype(x_ND.dtype), kernel_slope.astype(kernel_DF.dtype)
 
 
-_differentiable = jax.custom_vjp(lambda x_ND, kernel_DF: matmul(x_ND, kernel_DF))
-_differentiable.defvjp(lambda *operands: (matmul(*operands), operands), _backward)
+_widened = jax.custom_vjp(lambda x_ND, kernel_DF: matmul(x_ND, kernel_DF))
+_widened.defvjp(lambda *operands: (matmul(*operands), operands), _backward)

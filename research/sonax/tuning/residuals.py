@@ -1,6 +1,6 @@
 """Keeps a CPU's backward pass linear in a transformer's depth.
 
-The gradient of the residual stream is a chain of sums, and XLA would work out the whole chain again for every block.
+The gradient of the residual stream is a chain of sums. With layer norms, XLA would work it all out for each block.
 """
 
 from typing import Any
