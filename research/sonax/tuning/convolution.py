@@ -34,17 +34,15 @@ class PiecewiseSeanet(nnx.Module):
     """
 
     def __init__(self, plain: Seanet):
-        self.plain = plain
-        for layer in list(plain.layers)[
-            slice(2, None) if plain.decoder else slice(-2)
-        ]:  # those above the latent's rate
+        self.plain, above_latent_rate = plain, slice(2, None) if plain.decoder else slice(-2)
+        for layer in list(plain.layers)[above_latent_rate]:
             with_winograd(layer)
 
     def history_size(self) -> int:
         return self.plain.history_size()
 
     def __call__(self, x_BTC: jax.Array, padding: CausalPadding) -> jax.Array:
-        slow = 3 + self.plain.config.residual_layers
+        slow = 3 + self.plain.config.residual_layers  # the layers that read steps at the two lowest rates
         if self.plain.decoder:
             return self._in_pieces(self.plain(x_BTC, padding, slice(slow)), padding, slice(slow, None))
         return self.plain(self._in_pieces(x_BTC, padding, slice(-slow)), padding, slice(-slow, None))

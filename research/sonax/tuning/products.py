@@ -42,7 +42,7 @@ def _flat_product(axes: tuple[str, ...], training: bool) -> Callable[..., jax.Ar
 
 
 def matmul(x: jax.Array, y: jax.Array, result: Any = None) -> jax.Array:
-    """`x @ y` in the type of `y`. A CPU is fast in bfloat16 only if the result is float32, so there it is."""
+    """`x @ y` in the type of `y`, with sums of type `result`. On a CPU those are float32, or bfloat16 would be slow."""
     if _suits_onednn(x, y):
         axes = ("NWC", "WIO", "NWC")  # With the rows as its batch, a convolution's gradients are such products too.
         return jax.lax.conv_general_dilated(x[:, None], y[None], (1,), "VALID", dimension_numbers=axes)[:, 0]
