@@ -19,7 +19,7 @@ from sonax import cli, resources
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
-SLOW = ("README", "changing-the-model", "recognition", "songs", "voices")
+SLOW = ("README", "changing-the-model", "corpus", "features", "recognition", "songs", "voices")
 VOICE = ["model.decoder.layers=1", "model.text.stack.layers=1", "model.text.convolutions=0", "train.optimizer=adamw"]
 SHORTCUTS = {
     "voice-small": VOICE,

@@ -52,6 +52,7 @@ def test_a_clip_is_the_same_alone_and_in_a_batch(mimi, sample_clips):
         np.testing.assert_allclose(mimi.decode(together).samples, decoded.samples, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_streaming_equals_transformers_whole_clip(mimi, expected):
     chunks = list(mimi.stream(np.split(expected["long_codes"], [1, 4, 9, 10, 50, 131])))
     assert len(chunks) > 4
@@ -88,6 +89,7 @@ def test_wrong_codes_are_refused(mimi, codes):
         mimi.decode(codes)
 
 
+@pytest.mark.slow
 def test_an_accelerators_batched_rows_match_transformers(expected, sample_clips):
     with target.tracing_for("other"):
         plain = sonax.load_codec("kyutai/mimi", codebooks=8)

@@ -46,6 +46,7 @@ def test_hosts_must_divide_the_rows(plan):
         dataset(plan, gather, hosts=3)
 
 
+@pytest.mark.slow
 def test_a_program_can_end_while_batches_are_being_prefetched():
     program = """
 import time

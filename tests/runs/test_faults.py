@@ -52,6 +52,7 @@ def test_twenty_kills_leave_the_losses_of_an_unbroken_run(tiny, forked, unbroken
     assert [(row["step"], row["loss"]) for row in read_metrics(run)] == list(unbroken.items())
 
 
+@pytest.mark.slow
 def test_ctrl_c_saves_and_a_full_disk_loses_only_the_steps_since(tiny, forked, unbroken, tmp_path):
     process = forked.start(arguments(tiny, run := tmp_path / "run"), log := tmp_path / "log")
     forked.wait_for(lambda: last_step(run), process, pause=0.02)

@@ -75,6 +75,7 @@ def test_a_failed_prepare_does_not_reserve_its_folder_and_a_strange_request_is_k
     refused(tmp_path, "not empty", sonax.prepare, tiny.recipe("asr"), tiny_corpus, tmp_path)
 
 
+@pytest.mark.slow
 def test_a_finished_model_outlives_its_checkpoints(tiny, tmp_path, monkeypatch):
     run = shutil.copytree(tiny.run("joint"), tmp_path / "run")
     arguments = (tiny.recipe("joint"), tiny.data("joint"), run)
@@ -89,6 +90,7 @@ def test_a_finished_model_outlives_its_checkpoints(tiny, tmp_path, monkeypatch):
     refused(run, "is a run", sonax.export, tiny.run("joint"), run, force=True)
 
 
+@pytest.mark.slow
 def test_a_run_resumes_on_a_copy_of_its_corpus_and_a_refusal_changes_nothing(tiny, corpus, tmp_path, monkeypatch):
     run, recipe = shutil.copytree(tiny.run("asr"), tmp_path / "run"), tiny.recipe("asr")
     sonax.prepare(recipe, corpus, run / "data")

@@ -15,6 +15,7 @@ def start_two(forked, log, *arguments, prelude=""):
     return [forked.start(arguments, log, each, prelude) for each in pod.local_environments(2, 1)]
 
 
+@pytest.mark.slow
 def test_sigterm_on_one_host_saves_on_all_and_a_dead_host_ends_the_other(tiny, forked, tmp_path):
     def training(run, prelude=""):
         arguments = ["--data", tiny.data("joint"), "--out", run, "train.steps=100000", "train.save_every=100000"]

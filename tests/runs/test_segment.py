@@ -155,6 +155,7 @@ def test_a_wrong_text_is_named(cut, tmp_path, name, content, cause):
         cut("a.wav", text=name)
 
 
+@pytest.mark.slow
 def test_real_speech_is_cut_in_its_pauses(sample_clips, tmp_path):
     clips = sample_clips[:3]
     sonax.Audio(np.concatenate([np.pad(clip.samples, 4800) for clip in clips]), 24_000).save(tmp_path / "a.flac")

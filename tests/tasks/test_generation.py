@@ -21,7 +21,7 @@ def models(tiny):
     return {name: sonax.load(tiny.run(name)) for name in ("voice", "song", "joint")}
 
 
-@pytest.mark.parametrize("name", ["voice", "song", "joint"])
+@pytest.mark.parametrize("name", ["voice", pytest.param("song", marks=pytest.mark.slow), "joint"])
 def test_tokens_are_the_same_alone_in_a_batch_and_streamed(models, name):
     model, options = models[name], {"seed": 3, "attempts": 1}
     for text, together in zip(TEXTS, model.generate(TEXTS, **options), strict=True):
@@ -73,7 +73,7 @@ def test_greedy_codes_are_those_that_the_training_pass_likes_best(tiny, models, 
     assert frames > 3 and np.argmin([cost(code) for code in range(16)]) == codes[frames - 1, -1]
 
 
-@pytest.mark.parametrize("name", ["voice", "song", "joint", "asr"])
+@pytest.mark.parametrize("name", ["voice", "song", "joint", pytest.param("asr", marks=pytest.mark.slow)])
 def test_a_batchs_loss_is_the_sum_of_its_examples_alone(tiny, name):
     model, data = sonax.load(tiny.run(name)), Prepared(tiny.data(name))
     one_row = {} if name == "asr" else {"batching": {"row_frames": 512, "frames_per_batch": 1024}}

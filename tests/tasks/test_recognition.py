@@ -46,7 +46,9 @@ def test_the_language_tag_decides_the_output(learned, rows, options):
         assert [basic(result.text) for result in heard] == [basic(row["text"][::step]) for row in rows[:4]]
 
 
-@pytest.mark.parametrize("options", [{"ctc_weight": 1}, {"ctc_weight": 1, "beam": 2}, {}])
+@pytest.mark.parametrize(
+    "options", [{"ctc_weight": 1}, pytest.param({"ctc_weight": 1, "beam": 2}, marks=pytest.mark.slow), {}]
+)
 def test_a_transcript_is_the_same_alone_and_among_longer_clips(learned, rows, sample_clips, options):
     clips = [read_audio(rows[5]["audio_filepath"]), sample_clips[1], read_audio(rows[2]["audio_filepath"])]
     together = learned.transcribe(clips, language="en", **options)
