@@ -1,8 +1,10 @@
 """The starter voice beside Piper's `john`, codec included. Piper has no batches, so a list is a loop for it."""
 
+import functools
 import tempfile
 import time
 
+import numpy as np
 from quality import teachers
 
 import sonax
@@ -41,10 +43,11 @@ def streaming(model, text):
 def cold_start():
     with tempfile.TemporaryDirectory() as folder:
         command = ["-m", "sonax", "generate", "Hello there.", "-o", "hello.wav"]
-        first, *later = (run(command, folder, JAX_COMPILATION_CACHE_DIR=folder)[0] for _ in range(4))
-        bare = min(run(["-c", "import jax"])[0] for _ in range(3))
-    note = f"{min(later) / bare:.1f} times a bare `import jax`; {first:.1f} s with an empty compile cache"
-    return Row('`sonax generate "Hello there."`', "s", min(later), note=note)
+        generate = functools.partial(run, command, folder, JAX_COMPILATION_CACHE_DIR=folder)
+        first, _ = generate()
+        later, bare = np.median([(generate()[0], run(["-c", "import jax"])[0]) for _ in range(5)], axis=0)
+    note = f"{later / bare:.1f} times a bare `import jax`; {first:.1f} s with an empty compile cache"
+    return Row('`sonax generate "Hello there."`', "s", later, note=note)
 
 
 def rows(data):
