@@ -22,7 +22,7 @@ def adapt(tiny, name, run, *changes):
     return sonax.train(tiny.recipe(name), tiny.data(name), run, [*LORA, *changes], init=tiny.run(name))
 
 
-@pytest.mark.parametrize("name", ["voice", "joint", pytest.param("asr", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", ["joint", *(pytest.param(name, marks=pytest.mark.slow) for name in ("voice", "asr"))])
 def test_only_adapters_train_and_are_saved_and_export_merges_them(tiny, name, tmp_path):
     run = adapt(tiny, name, tmp_path / "run", *["metrics=[]"] * (name == "asr"))
     base, tuned = (weights_of(sonax.load(folder).module) for folder in (tiny.run(name), run))

@@ -153,6 +153,7 @@ def test_an_evaluation_replaces_only_an_evaluation(tiny, tiny_corpus, tmp_path, 
     refused(tmp_path, f"{name} exists", sonax.evaluate, *arguments, ids="^1$")
 
 
+@pytest.mark.slow
 def test_a_shorter_text_leaves_no_lines_of_a_longer_one(tiny, tmp_path):
     voice, lines, out = sonax.load(tiny.run("voice")), tmp_path / "lines.txt", tmp_path / "out"
     for name in ("0001.wav", "0002.wav", "0004.wav", "00001.wav", "2024.wav", "hello.wav"):
