@@ -77,6 +77,7 @@ def test_frames_that_are_part_codes_and_part_latent_decode_as_transformers_does(
 
 
 @pytest.mark.parametrize("count", [1, 32])
+@pytest.mark.slow
 def test_other_numbers_of_codebooks_share_the_first_ones(count, expected, sample_clips):
     codes = sonax.load_codec("kyutai/mimi", count).encode(sample_clips[0].samples[: 4 * 1920], 24_000)
     assert codes.shape == (4, count)
@@ -101,6 +102,7 @@ def test_an_accelerators_batched_rows_match_transformers(expected, sample_clips)
         np.testing.assert_allclose(audio.samples[::53], expected["short_audio"][: len(audio.samples[::53])], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_distilled_tail_is_near_transformers_whole_streamed_and_in_a_batch(mimi, expected):
     fast, codes, wanted = mimi.approximate(rounded=False), expected["long_codes"], expected["long_audio"]
     whole, short = (audio.samples for audio in fast.decode([codes, codes[:5]]))

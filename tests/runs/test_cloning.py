@@ -15,6 +15,7 @@ def model(tiny):
     return sonax.load(tiny.run("voice"))
 
 
+@pytest.mark.slow
 def test_a_voice_is_learned_once_and_speaks_alike_from_its_file(tiny, sample_clips, tmp_path, monkeypatch):
     """The tiny voice reads letters and has a codec of random weights, so hearing and the checks are stood in for."""
     model, heard = sonax.load(tiny.run("voice")), []

@@ -127,6 +127,7 @@ def test_the_published_layout_is_read_and_written_back(golden, tmp_path):
     assert (out / "chat_template.jinja").read_text() == (folder / "chat_template.jinja").read_text()
 
 
+@pytest.mark.slow
 def test_lora_trains_on_sampled_frames_and_keeps_the_speakers(golden, tiny_corpus, tmp_path):
     codec = [f"codec.name={golden / 'csm'}", "codec.codebooks=4"]
     data = sonax.prepare("csm-lora", tiny_corpus, tmp_path / "data", [*codec, "data.dev_share=0"])

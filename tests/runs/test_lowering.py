@@ -14,7 +14,7 @@ from sonax.runs.dry_run import planned
 from sonax.tuning import compiled, target
 
 DEVICES = {"voice-1500m": 256, "voice-300m": 32, "song": 64}
-ONE_OF_EACH_TASK = ("voice-1500m", "asr-librispeech", "joint-reference", "csm-lora")
+ALWAYS_RUN = ("joint-reference", "csm-lora")
 
 
 def stand_ins(name, golden):
@@ -61,7 +61,7 @@ def lower_decoding(task, monkeypatch, audio):
 
 @pytest.mark.parametrize(
     "name",
-    [pytest.param(name, marks=[pytest.mark.slow] * (name not in ONE_OF_EACH_TASK)) for name in recipes.recipes()],
+    [pytest.param(name, marks=[pytest.mark.slow] * (name not in ALWAYS_RUN)) for name in recipes.recipes()],
 )
 def test_train_and_decode_steps_lower(name, golden, tiny_corpus, sample_clips, tmp_path, monkeypatch):
     rows = map(json.loads, tiny_corpus.read_text().splitlines()[:4])

@@ -38,7 +38,8 @@ def train_on_meshes(jobs, environments):
             worker.kill()
 
 
-@pytest.mark.parametrize("name", ["joint", *(pytest.param(name, marks=pytest.mark.slow) for name in ("voice", "asr"))])
+@pytest.mark.parametrize("name", ["joint", "voice", "asr"])
+@pytest.mark.slow
 def test_losses_depend_neither_on_the_mesh_nor_on_where_a_run_resumes(tiny, tmp_path, name):
     def job(order, changes, run):
         return [order, tiny.recipe(name), tiny.data(name), run, changes]

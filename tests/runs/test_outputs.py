@@ -131,6 +131,7 @@ def test_a_killed_export_is_finished_by_the_next(tiny, tmp_path, monkeypatch, mo
     assert contents(sonax.export(run, tmp_path / "a" / "model")) == contents(sonax.export(run, tmp_path / "model"))
 
 
+@pytest.mark.slow
 def test_a_forced_export_replaces_only_an_export(tiny, tmp_path):
     out = sonax.export(tiny.run("song"), tmp_path / "a" / "model")
     fresh = contents(sonax.export(tiny.run("asr"), tmp_path / "model"))

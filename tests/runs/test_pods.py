@@ -45,6 +45,7 @@ def test_two_hosts_score_each_utterance_once(tiny, tiny_corpus, command, tmp_pat
     ]
 
 
+@pytest.mark.slow
 def test_two_hosts_prepare_and_generate_what_one_does(tiny, tiny_corpus, forked, tmp_path):
     rows = [
         row | {"audio_filepath": str(tiny_corpus.parent / row["audio_filepath"])}

@@ -49,6 +49,7 @@ def long(whisper, sample_clips):
     return audio, whisper.transcribe(audio, language="en", words=True)
 
 
+@pytest.mark.slow
 def test_long_audio_loses_no_sentence(long):
     (audio, result), lines = long, (resources.DATA / "sample" / "sentences.txt").read_text().splitlines()
     said, heard = basic(" ".join(lines[:22])).split(), basic(result.text).split()
