@@ -1,12 +1,15 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import nnx
 
 from sonax import sharding
+from sonax.runs.dry_run import planned
 from sonax.training.config import TrainConfig
 from sonax.training.job import Job, Loss
 from sonax.training.trainer import STOP, Trainer
+from sonax.tuning import lanes
 
 
 @pytest.mark.parametrize("accumulate", [1, 2])
@@ -54,3 +57,36 @@ def test_batch_statistics_follow_each_pass_by_hand(accumulate, mean):
     batch = {"x": jnp.array([[1.0], [2], [3], [6]]), STOP: jnp.zeros(4, bool)}
     state, _ = trainer.update(trainer.initial_state(), batch, np.int32(1))
     assert state["variables"]["mean"].tolist() == [mean] and state["weights"].keys() == {"scale", "bias"}
+
+
+def test_a_loss_from_outside_sees_the_whole_batch():
+    """The squares about the mean of 1, 2, 3 and 6 add up to 14, but those about the means of its halves to 5."""
+
+    def loss(module, batch):
+        return Loss(jnp.square((y := module(batch["x"])) - y.mean()).sum(), jnp.array(1), {})
+
+    job = Job(
+        build=lambda rngs: nnx.Linear(1, 1, rngs=rngs),
+        given={"kernel": np.ones((1, 1))},
+        is_frozen=lambda _: False,
+        loss=loss,
+        train=None,
+    )
+    trainer = Trainer(job, config := TrainConfig(), sharding.make_mesh(config.mesh))
+    batch = {"x": jnp.array([[1.0], [2], [3], [6]]), STOP: jnp.zeros(4, bool)}
+    assert float(trainer.step(trainer.initial_state(), batch, np.int32(1))[1]["loss"]) == pytest.approx(14)
+
+
+@pytest.mark.skipif(lanes.dividing(4) == 1, reason="needs a lone CPU of several cores")
+@pytest.mark.parametrize("accumulate", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_lanes_give_the_update_of_the_whole_batch_with_its_dropout(tiny, monkeypatch, accumulate):
+    changes = {"train": {"accumulate": accumulate, "optimizer": "adamw"}, "model": {"decoder": {"dropout": 0.3}}}
+    plan = planned(tiny.recipe("voice"), tiny.data("voice"), changes, None, sharding.make_mesh)
+    batch, trainer = next(plan.job.train.numpy()), plan.trainer
+    batch[STOP] = np.zeros(len(batch["real"]), bool)
+    whole, wanted = trainer.update(trainer.initial_state(), batch, np.int32(3))
+    monkeypatch.delattr(trainer, "update")
+    in_lanes, found = trainer.step(trainer.initial_state(), batch, np.int32(3))
+    assert jax.tree.map(float, found) == pytest.approx(jax.tree.map(float, wanted), rel=1e-5)
+    for moment, same in zip(*(jax.tree.leaves(state["optimizer"]) for state in (in_lanes, whole)), strict=True):
+        np.testing.assert_allclose(moment, same, atol=1e-7)

@@ -77,7 +77,7 @@ def full_rows(peer, folder):
 
     def step():
         nonlocal state
-        state, _ = jax.block_until_ready(trainer.update(state, batch, np.int32(1)))
+        state, _ = jax.block_until_ready(trainer.step(state, batch, np.int32(1)))
 
     (seconds, _), (theirs, _) = in_turn([step, lambda: peer.step([FRAMES] * ROWS, TEXT)], 3)
     note = f"{trainer.model_flops(batch) / seconds / 1e9:,.0f} GFLOP/s"

@@ -67,7 +67,7 @@ def train(job: Job, config: TrainConfig, mesh: Mesh, run: Path, watch: Watcher |
         for step in range(start + 1, config.steps + 1):
             profiler.before(step, state)
             batch, previous = meter.wait_for(batches), metrics
-            state, metrics = trainer.update(state, batch, np.int32(step))
+            state, metrics = trainer.step(state, batch, np.int32(step))
             # Waiting for the previous step, never this one, keeps the device busy. All hosts see the same.
             previous = jax.device_get(previous)
             meter.add(batch, previous["tokens"])

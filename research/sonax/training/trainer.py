@@ -1,5 +1,6 @@
 """The pure functions of training: the state, one update, and the dev loss."""
 
+import functools
 from typing import Any
 
 import jax
@@ -16,13 +17,15 @@ from sonax.training import flops
 from sonax.training.config import TrainConfig
 from sonax.training.job import Batch, Job, Loss
 from sonax.training.optimizer import optimizer, schedule
-from sonax.tuning import prng, target
+from sonax.tuning import lanes, prng, target
 from sonax.tuning.precision import with_precision
 from sonax.tuning.products import flatten_products
 from sonax.tuning.residuals import store_residuals
 
 # weights, frozen, optimizer, skipped and skipped_in_a_row; with an EMA, average; with batch statistics, variables
 TrainState = dict[str, Any]
+Found = tuple[Weights, Loss, Weights]  # gradients, the loss, and batch statistics after the pass
+_MOST_WEIGHTS_IN_LANES = 2**26  # since each lane holds its own gradients
 STOP = "stop"  # a batch field, true in the rows of a host that has been told to stop
 
 
@@ -34,8 +37,30 @@ class Trainer:
         self._shardings = sharding.place(unplaced, mesh)
         self.abstract_state = jax.tree.map(lambda leaf, where: leaf.update(sharding=where), unplaced, self._shardings)
         everywhere = NamedSharding(mesh, PartitionSpec())
-        self.update = jax.jit(self._update, donate_argnums=0, out_shardings=(self._shardings, everywhere))
-        self.evaluate = jax.jit(self._evaluate, out_shardings=everywhere)
+        on_cpu = isinstance(mesh, Mesh) and mesh.devices.flat[0].platform == "cpu"
+        jit = functools.partial(jax.jit, compiler_options=target.CPU_OPTIONS if on_cpu else None)
+        changing = functools.partial(jit, donate_argnums=0, out_shardings=(self._shardings, everywhere))
+        self.update, self._finish = changing(self._update), changing(self._apply)
+        self._lane = jit(self._of_lane, static_argnames="parts")
+        self.evaluate = jit(self._evaluate, out_shardings=everywhere)
+
+    def step(self, state: TrainState, batch: Batch, step: Any) -> tuple[TrainState, dict[str, Any]]:
+        """`update`. On a lone CPU, parts of the batch run side by side where that gives the same result."""
+        if not self._divisible or (parts := lanes.dividing(len(batch[STOP]) // self._config.accumulate)) == 1:
+            return self.update(state, batch, step)
+        found = lanes.side_by_side(
+            lambda part: jax.block_until_ready(self._lane(state, batch, step, part, parts=parts)), range(parts)
+        )
+        return self._finish(state, found, batch[STOP], step)
+
+    @functools.cached_property
+    def _divisible(self) -> bool:
+        """Code from outside may compare rows, as batch statistics and contrastive losses do."""
+        task = getattr(self._job.loss, "__self__", self._job.loss)
+        code = [task, *(layer for _, layer in nnx.iter_modules(self.skeleton))]
+        known = all(getattr(part, "__module__", "").startswith(("sonax.", "flax.")) for part in code)
+        small = sum(x.size for x in self.abstract_state["weights"].values()) <= _MOST_WEIGHTS_IN_LANES
+        return known and small and "variables" not in self.abstract_state
 
     def initial_state(self) -> TrainState:
         """Draws each weight that is not given, directly in its sharding. Values do not depend on the mesh."""
@@ -85,8 +110,8 @@ class Trainer:
     def _evaluate(self, state: TrainState, batch: Batch) -> Loss:
         return self._loss(final_weights(state), batch, None)[0]
 
-    def _gradients(self, state: TrainState, batch: Batch, key: jax.Array) -> tuple[Weights, Loss, Weights]:
-        def of_part(variables: Weights, part: Batch, key: jax.Array) -> tuple[Weights, Loss, Weights]:
+    def _gradients(self, state: TrainState, batch: Batch, key: jax.Array) -> Found:
+        def of_part(variables: Weights, part: Batch, key: jax.Array) -> Found:
             def total(weights: Weights) -> tuple[jax.Array, tuple[Loss, Weights]]:
                 loss, after = self._loss(weights | variables | state["frozen"], part, key)
                 return loss.total, (loss, {name: after[name] for name in variables})
@@ -107,9 +132,21 @@ class Trainer:
         zeros = (*jax.tree.map(jnp.zeros_like, shapes[:2]), variables)
         return jax.lax.scan(add, zeros, (split, jax.random.split(key, parts)))[0]
 
+    def _of_lane(self, state: TrainState, batch: Batch, step: jax.Array, part: jax.Array, parts: int) -> Found:
+        own = jax.tree.map(lambda x: x.reshape(parts, -1, *x.shape[1:])[part], batch)
+        return self._gradients(state, own, prng.for_part(self._key(step), part))
+
+    def _key(self, step: jax.Array) -> jax.Array:
+        return jax.random.fold_in(prng.key(self._config.seed), ~step)
+
     def _update(self, state: TrainState, batch: Batch, step: jax.Array) -> tuple[TrainState, dict[str, Any]]:
+        return self._apply(state, [self._gradients(state, batch, self._key(step))], batch[STOP], step)
+
+    def _apply(
+        self, state: TrainState, found: list[Found], stop_B: jax.Array, step: jax.Array
+    ) -> tuple[TrainState, dict[str, Any]]:
         config = self._config
-        gradients, loss, variables = self._gradients(state, batch, jax.random.fold_in(prng.key(config.seed), ~step))
+        gradients, loss, variables = functools.reduce(optax.tree.add, found)
         gradients = jax.tree.map(lambda gradient: gradient / jnp.maximum(loss.tokens, 1), gradients)
         updates, moments = self._optimizer.update(gradients, state["optimizer"], state["weights"])
         changed = {"weights": optax.apply_updates(state["weights"], updates), "optimizer": moments}
@@ -123,7 +160,7 @@ class Trainer:
         state = state | optax.tree.where(finite, changed, {name: state[name] for name in changed})
         state["skipped"] += ~finite
         state["skipped_in_a_row"] = jnp.where(finite, 0, state["skipped_in_a_row"] + 1)
-        metrics = {"learning_rate": rate, "gradient_norm": norm, "tokens": loss.tokens, STOP: batch[STOP].any()}
+        metrics = {"learning_rate": rate, "gradient_norm": norm, "tokens": loss.tokens, STOP: stop_B.any()}
         return state, loss.means() | metrics | {name: state[name] for name in ("skipped", "skipped_in_a_row")}
 
 

@@ -84,10 +84,8 @@ def program(function: Function, graph: Any, tree: Any, static: Names, donate: Nu
         flatten_products(module)
         return function(swap(module, _faster), *args, **kwargs)
 
-    on_cpu = jax.default_backend() == "cpu"
-    # XLA leaves half of an AVX-512 register idle unless it is told otherwise.
-    options = {"xla_cpu_prefer_vector_width": 512} | (lanes.UNTHREADED_FFT if fft else {})
-    return jax.jit(call, static_argnames=static, donate_argnums=donate, compiler_options=options if on_cpu else None)
+    options = target.CPU_OPTIONS | (lanes.UNTHREADED_FFT if fft else {}) if jax.default_backend() == "cpu" else None
+    return jax.jit(call, static_argnames=static, donate_argnums=donate, compiler_options=options)
 
 
 def _faster(_: str, layer: nnx.Module) -> nnx.Module | None:

@@ -33,6 +33,11 @@ def count() -> int:
     return min(os.cpu_count() or 1, _MOST) if devices() == 1 and jax.default_backend() == "cpu" else devices()
 
 
+def dividing(rows: int) -> int:
+    """The most lanes of a lone CPU that share so many rows equally. Devices share them through a mesh instead."""
+    return max(n for n in range(1, count() + 1) if rows % n == 0) if jax.device_count() == 1 else 1
+
+
 def own_device() -> Any:
     """That of the lane which asks, or None for the first, where models are loaded."""
     return getattr(_lane, "device", None)

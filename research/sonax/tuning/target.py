@@ -8,6 +8,7 @@ from pathlib import Path
 
 import jax
 
+CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}  # or XLA leaves half of an AVX-512 register idle
 _PLANNED = contextvars.ContextVar("planned", default="")
 _LEAST_CAPABILITY = 8  # that of cuDNN's attention, which leaves out the T4 and the V100
 

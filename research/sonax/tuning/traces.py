@@ -23,7 +23,6 @@ from sonax import files, runtime
 from sonax.tuning import target
 
 _SETTINGS = ("JAX_", "XLA_", "FLAX_")
-_text = functools.lru_cache(16)(repr)  # that of a module's structure is long, and several programs share it
 
 
 def reused(function: Callable[..., Any], identity: tuple[Hashable, ...], *args: Any, **kwargs: Any) -> Any:
@@ -33,7 +32,7 @@ def reused(function: Callable[..., Any], identity: tuple[Hashable, ...], *args: 
     leaves, tree = jax.tree.flatten((args, kwargs))
     traced = {n: leaf for n, leaf in enumerate(leaves) if isinstance(leaf, jax.Array)}
     described = [repr(jax.typeof(leaf) if n in traced else leaf) for n, leaf in enumerate(leaves)]
-    key = re.sub(" at 0x[0-9a-f]+", "", repr((_sources(), list(map(_text, identity)), tree, described)))
+    key = re.sub(" at 0x[0-9a-f]+", "", repr((_sources(), identity, tree, described)))
     if " object>" in key:  # an argument that its text does not describe
         return function(*args, **kwargs)
     path = files.path(folder) / "traces" / hashlib.sha256(key.encode()).hexdigest()
