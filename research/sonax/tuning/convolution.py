@@ -14,7 +14,7 @@ from sonax.layers.padding import CausalPadding
 from sonax.layers.seanet import Seanet
 from sonax.layers.weights import swap
 from sonax.tuning import target
-from sonax.tuning.products import matmul
+from sonax.tuning.products import is_plain_conv, matmul
 
 _POINTS = (0, 1, -1, 2, -0.5)  # where Winograd's polynomials are evaluated
 _TILE = 4  # the steps that it gives at once
@@ -63,13 +63,13 @@ class PiecewiseSeanet(nnx.Module):
 def with_winograd(module: nnx.Module) -> None:
     """Changes the convolutions that gain by it. Their kernels grow, so these should be read for many steps."""
     # In a narrower layer the added sums cost all that is saved, and the more so on a newer CPU with faster products.
-    least = 128 if target.cpu_has("avx512_bf16") else 64
+    least = 128 if target.cpu_has_bfloat16() else 64
 
     def faster(_: str, layer: Any) -> WinogradConv | None:
-        if type(layer) is not Conv or layer.kernel.dtype != jnp.float32 or layer.kernel_dilation != 1:
+        if not is_plain_conv(layer) or layer.kernel.dtype != jnp.float32:
             return None
         inputs, outputs = layer.stride * layer.in_features, layer.out_features
-        fits = len(layer.kernel) in (2 * layer.stride, 3 * layer.stride) and layer.feature_group_count == 1
+        fits = len(layer.kernel) in (2 * layer.stride, 3 * layer.stride)
         return WinogradConv(layer) if fits and inputs * outputs >= least * (inputs + outputs) else None
 
     swap(module, faster)

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from flax import nnx
 
 from sonax import sharding
+from sonax.layers.convolution import Conv
 from sonax.layers.weights import dotted
 from sonax.tuning import target, vectors
 
@@ -56,6 +57,16 @@ def transposed(x: jax.Array) -> jax.Array:
     return jax.lax.optimization_barrier(x.mT.ravel()).reshape(x.mT.shape)
 
 
+def is_plain_conv(layer: Any) -> bool:
+    return type(layer) is Conv and layer.kernel_dilation == layer.feature_group_count == 1
+
+
+def taps(x_BTC: jax.Array, size: int, stride: int) -> jax.Array:
+    """Lays side by side the steps that each output of a convolution reads, which makes it one product."""
+    last = x_BTC.shape[1] + 1 - size
+    return jnp.concatenate([x_BTC[:, at : at + last : stride] for at in range(size)], axis=-1)
+
+
 def _is_narrow(x: jax.Array) -> bool:
     return x.dtype == jnp.bfloat16 and target.on_cpu()
 
@@ -64,13 +75,17 @@ def _is_sharded() -> bool:
     return bool((mesh := sharding.current_mesh()) and mesh.size > 1)
 
 
-def _suits_onednn(x: jax.Array, y: jax.Array) -> bool:
+def has_onednn() -> bool:
     """On Zen 3 and Skylake, oneDNN is up to half again as fast as XLA's usual library. XLA gives it only convolutions.
 
     CPUs as new as to have bfloat16 instructions have not been compared, and keep the usual one.
     """
-    plain = x.ndim == y.ndim == 2 and x.dtype == y.dtype == jnp.float32 and len(x) > 1 and not _is_sharded()
-    return plain and target.cpu_has("avx2") and not target.cpu_has("avx512_bf16")
+    return target.cpu_has("avx2") and not target.cpu_has_bfloat16()
+
+
+def _suits_onednn(x: jax.Array, y: jax.Array) -> bool:
+    plain = x.ndim == y.ndim == 2 and x.dtype == y.dtype == jnp.float32
+    return plain and len(x) > 1 and not _is_sharded() and has_onednn()
 
 
 def _backward(operands: tuple[jax.Array, jax.Array], slope_NF: jax.Array) -> tuple[jax.Array, jax.Array]:

@@ -25,7 +25,7 @@ from sonax.layers.weights import swap
 from sonax.tuning import reference, target
 from sonax.tuning.attention import BLOCK, attend, is_decoding
 from sonax.tuning.cross_attention import DecodingCrossAttention
-from sonax.tuning.products import matmul
+from sonax.tuning.products import is_plain_conv, matmul, taps
 from sonax.tuning.softmax import Partial
 
 _QUERY_BLOCK = 512
@@ -35,7 +35,7 @@ _SHIFT, _TOP = 100, 100  # scores above the mean, in bits, of up to the sum of t
 
 
 def pays() -> bool:
-    return target.cpu_has("avx512_bf16")
+    return target.cpu_has_bfloat16()
 
 
 def rounded[M: nnx.Module](module: M) -> M:
@@ -45,7 +45,7 @@ def rounded[M: nnx.Module](module: M) -> M:
 
 def with_rounded_kernels[M: nnx.Module](module: M) -> M:
     """Changes `module` in place and for good, so that each call reads half as much."""
-    layers: list[Any] = [x for _, x in nnx.iter_modules(module) if type(x) is nnx.Linear or _is_plain_conv(x)]
+    layers: list[Any] = [x for _, x in nnx.iter_modules(module) if type(x) is nnx.Linear or is_plain_conv(x)]
     for layer, kernel in zip(layers, _all_rounded([layer.kernel[...] for layer in layers]), strict=True):
         layer.kernel.set_value(kernel)
         if type(layer) is Conv:
@@ -60,16 +60,12 @@ def _all_rounded(kernels: list[jax.Array]) -> list[jax.Array]:
     return [kernel.astype(jnp.bfloat16) for kernel in kernels]
 
 
-def _is_plain_conv(layer: Any) -> bool:
-    return type(layer) is Conv and layer.kernel_dilation == layer.feature_group_count == 1
-
-
 def _flat(x: jax.Array, kernel_DF: jax.Array, *_: Any, **__: Any) -> jax.Array:
     return product(x.reshape(-1, x.shape[-1]), kernel_DF).reshape(*x.shape[:-1], -1)
 
 
 def _dense(_: str, layer: Any) -> nnx.Module | None:
-    if _is_plain_conv(layer):
+    if is_plain_conv(layer):
         layer.conv_general_dilated = _convolution
     return _Linear(layer) if type(layer) in (nnx.Linear, nnx.LoRALinear) else None
 
@@ -91,7 +87,7 @@ def _convolution(x_BTC: jax.Array, kernel_WCD: jax.Array, strides: tuple[int], *
         y_BTWD = _flat(x_BTC, kernel_WCD.swapaxes(0, 1).reshape(inputs, -1)).reshape(*x_BTC.shape[:2], size, outputs)
         return functools.reduce(operator.add, (y_BTWD[:, at : at + last, at] for at in range(size)))
     bits_BTC = jax.lax.bitcast_convert_type(x_BTC.astype(jnp.bfloat16), jnp.uint16)  # or XLA copies them as float32
-    bits_BTW = jnp.concatenate([bits_BTC[:, at : at + last : strides[0]] for at in range(size)], axis=-1)
+    bits_BTW = taps(bits_BTC, size, strides[0])
     return _flat(jax.lax.bitcast_convert_type(bits_BTW, jnp.bfloat16), kernel_WCD.reshape(-1, outputs))
 
 

@@ -9,6 +9,7 @@ from sonax.layers.positions import Span
 from sonax.tuning import layouts, target
 from sonax.tuning.compiled import compiled
 from sonax.tuning.convolution import PiecewiseSeanet
+from sonax.tuning.flipped import with_flipped_kernels
 
 _CPU_CHUNKS, _ACCELERATOR_CHUNKS = (4, 16, 24, 32, 40, 48, 64), (4, 16, 64, 256)  # frames
 _step = compiled(lambda model, *given: model(*given), donate=(3,))
@@ -22,6 +23,7 @@ class Streamer:
         self._start = compiled(initial_state, static=("rows", "most_frames"))
         if target.on_cpu():
             model.seanet = PiecewiseSeanet(model.seanet)
+            with_flipped_kernels(model)
 
     def __call__(self, clips: layouts.Clips) -> layouts.Clips:
         """Gives each clip the output that it would get alone, in one chunk."""

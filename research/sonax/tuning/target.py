@@ -32,6 +32,10 @@ def cpu_has(instructions: str) -> bool:
     return on_cpu() and instructions in _cpu_flags()
 
 
+def cpu_has_bfloat16() -> bool:
+    return cpu_has("avx512_bf16")
+
+
 @functools.cache
 def _cpu_flags() -> set[str]:
     return set(info.read_text().split()) if (info := Path("/proc/cpuinfo")).exists() else set()

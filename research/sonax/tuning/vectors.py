@@ -17,7 +17,7 @@ _PASSES = 4  # which add to the same sums, so that those are few enough to stay 
 
 def suits(x_ND: jax.Array, kernel_DF: jax.Array) -> bool:
     slow = kernel_DF.size >= _LARGE and (kernel_DF.dtype != jnp.float32 or kernel_DF.shape[1] < _WIDE)
-    most_rows = _FEW if kernel_DF.dtype == jnp.bfloat16 and not target.cpu_has("avx512_bf16") else 1
+    most_rows = _FEW if kernel_DF.dtype == jnp.bfloat16 and not target.cpu_has_bfloat16() else 1
     return len(x_ND) <= most_rows and slow and len(kernel_DF) % (_PASSES * _STREAMS) == 0 and target.on_cpu()
 
 
