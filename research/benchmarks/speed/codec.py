@@ -15,7 +15,7 @@ from speed.timing import REAL_TIME, Row, in_turn, recordings
 def compare(name, ours, peer, clips, **options):
     clips = [np.pad(clip, (0, -len(clip) % ours.hop)) for clip in clips]
     seconds, job = sum(map(len, clips)) / ours.rate, f"{name} {{}}, {len(clips)} clip{'s' * (len(clips) > 1)}"
-    repeats = 4 if len(clips) == 1 else 2
+    rounds = 11 if len(clips) == 1 else 3
 
     def encode(clips):
         return [peer.encode(torch.tensor(clip)[None, None], **options).audio_codes[0].T.numpy() for clip in clips]
@@ -24,7 +24,7 @@ def compare(name, ours, peer, clips, **options):
         return [peer.decode(torch.tensor(each.T)[None].long()).audio_values[0, 0].numpy() for each in codes]
 
     (our_time, codes), (their_time, theirs) = in_turn(
-        [lambda: ours.encode(clips, ours.rate), lambda: encode(clips)], repeats
+        [lambda: ours.encode(clips, ours.rate), lambda: encode(clips)], rounds
     )
     equal = (np.concatenate(codes) == np.concatenate(theirs)).mean()
     yield Row(
@@ -34,7 +34,7 @@ def compare(name, ours, peer, clips, **options):
         {"transformers": seconds / their_time},
         f"{equal:.1%} of codes equal",
     )
-    (our_time, audio), (their_time, theirs) = in_turn([lambda: ours.decode(codes), lambda: decode(codes)], repeats)
+    (our_time, audio), (their_time, theirs) = in_turn([lambda: ours.decode(codes), lambda: decode(codes)], rounds)
     error = max(abs(a.samples - b).max() for a, b in zip(audio, theirs, strict=True))
     yield Row(
         job.format("decode"),
@@ -56,7 +56,7 @@ def approximate(ours, peer, clips):
         return [samples.float().numpy() for samples in found]
 
     runs = [lambda: [ours.approximate().decode(each).samples for each in codes]]
-    (our_time, audio), *found = in_turn(runs + [functools.partial(theirs, dtype) for dtype in dtypes], 1)
+    (our_time, audio), *found = in_turn(runs + [functools.partial(theirs, dtype) for dtype in dtypes], 3)
     exact = np.concatenate(found[0][1])
     rates = {f"transformers {dtype}": seconds / time for dtype, (time, _) in zip(dtypes, found, strict=True)}
     note = f"{(np.concatenate(audio) - exact).std() / exact.std():.1%} from the peer's float32, in RMS"

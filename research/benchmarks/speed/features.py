@@ -94,7 +94,7 @@ def bench_storing(source, folders):
     torch.set_num_threads(1)  # as lhotse advises
     runs = {f"lhotse, num_jobs={jobs}": functools.partial(theirs, jobs) for jobs in {1, cores}}
     runs |= {"unchecked": functools.partial(ours, "data.mismatched=unchecked"), "checked": ours}
-    speeds = {name: audio / seconds for name, (seconds, audio) in zip(runs, in_turn(runs.values(), 1), strict=True)}
+    speeds = {name: audio / seconds for name, (seconds, audio) in zip(runs, in_turn(runs.values(), 3), strict=True)}
     torch.set_num_threads(cores)
     unchecked, checked = speeds.pop("unchecked"), speeds.pop("checked")
     note = "with vocabulary and report, and `data.mismatched=unchecked`; 64 minutes"

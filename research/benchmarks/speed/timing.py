@@ -2,7 +2,9 @@
 
 import dataclasses
 import itertools
+import statistics
 import time
+import timeit
 
 from sonax import corpus
 
@@ -42,10 +44,11 @@ def timed(run, repeats=1, warm=None):
     return min(times), result
 
 
-def in_turn(runs, repeats):
-    """`timed` for each of several, in two turns, so that a machine whose speed drifts favours none."""
-    first, second = ([timed(run, repeats) for run in runs] for _ in range(2))
-    return [(min(early, late), result) for (early, _), (late, result) in zip(first, second, strict=True)]
+def in_turn(runs, rounds):
+    """Each one's median time and its result, after a warm-up. They take turns, since a machine's speed drifts."""
+    results = [run() for run in runs]
+    times = [[timeit.timeit(run, "gc.enable()", number=1) for run in runs] for _ in range(rounds)]
+    return list(zip(map(statistics.median, zip(*times, strict=True)), results, strict=True))
 
 
 def speed(run, repeats=2):

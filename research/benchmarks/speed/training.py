@@ -79,7 +79,7 @@ def full_rows(peer, folder):
         nonlocal state
         state, _ = jax.block_until_ready(trainer.step(state, batch, np.int32(1)))
 
-    (seconds, _), (theirs, _) = in_turn([step, lambda: peer.step([FRAMES] * ROWS, TEXT)], 3)
+    (seconds, _), (theirs, _) = in_turn([step, lambda: peer.step([FRAMES] * ROWS, TEXT)], 7)
     note = f"{trainer.model_flops(batch) / seconds / 1e9:,.0f} GFLOP/s"
     return Row(f"{SHAPE}, {ROWS} x {FRAMES} frames", "ms a step", 1e3 * seconds, {"transformers": 1e3 * theirs}, note)
 

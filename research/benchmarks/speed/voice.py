@@ -19,7 +19,7 @@ def against_piper(model, lines):
         lambda: sum(model.generate(line).seconds for line in lines),
         lambda: sum(speech.seconds for speech in model.generate(lines)),
     ]
-    theirs, singly, together = (audio / seconds for seconds, audio in in_turn(runs, 2))
+    theirs, singly, together = (audio / seconds for seconds, audio in in_turn(runs, 7))
     yield Row("A sentence at a time", REAL_TIME, singly, {"Piper": theirs})
     yield Row(f"A list of {len(lines)} sentences", REAL_TIME, together, {"Piper": theirs})
 

@@ -47,7 +47,7 @@ def long_rows(folder, minutes, converted, scratch):
         return "".join(segment.text for segment in segments)
 
     runs = [lambda words=words: ours.transcribe(path, language="en", words=words).text for words in (False, True)]
-    (our_time, text), (word_time, _), (their_time, theirs) = in_turn([*runs, by_them], 1)
+    (our_time, text), (word_time, _), (their_time, theirs) = in_turn([*runs, by_them], 3)
     rates = [100 * jiwer.wer(said, basic(heard)) for heard in (text, theirs)]
     note = "WER {:.1f}, the peer's {:.1f}; word times take {:.0%} longer".format(*rates, word_time / our_time - 1)
     peers = {"faster-whisper, batched int8": whole.seconds / their_time}
