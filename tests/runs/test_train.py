@@ -43,7 +43,8 @@ def test_a_run_compiles_as_many_programs_as_it_announces(tiny, command, tmp_path
     said = command("train", tiny.recipe("asr"), "--data", tiny.data("asr"), "--out", run, *changes, env=logging).stderr
     before, _, after = said.partition(" programs left to compile")
     assert after.count("Compiling jit(") == int(before.split()[-1]) and "2 train and 1 dev shapes" in after
-    assert [said.count(f"Compiling jit({name})") for name in ("_update", "_evaluate")] == [2, 1]
+    whole, in_lanes, dev = (said.count(f"Compiling jit({name})") for name in ("_update", "_of_lane", "_evaluate"))
+    assert (whole + in_lanes, dev) == (2, 1)
     rows = read_metrics(run)
     assert [row["step"] for row in rows if "dev_loss" in row] == [3, 6] and len(rows) == 6
     assert list((run / "tensorboard").glob("events.*"))

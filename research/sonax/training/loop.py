@@ -35,7 +35,7 @@ def train(job: Job, config: TrainConfig, mesh: Mesh, run: Path, watch: Watcher |
     trainer = Trainer(job, config, mesh)
     checkpoints = Checkpoints(run, config.keep)
     start, state = checkpoints.restore(trainer.abstract_state)
-    progress.log.info(_announcement(job, parameter_count(trainer.skeleton), setup=int(not state)))
+    progress.log.info(_announcement(job, trainer, fresh=not state))
     state = state or trainer.initial_state()
     if start:
         progress.log.info(f"Resuming at step {start}.")
@@ -88,8 +88,10 @@ def train(job: Job, config: TrainConfig, mesh: Mesh, run: Path, watch: Watcher |
     return sharding.to_host(final_weights(state))
 
 
-def _announcement(job: Job, parameters: int, setup: int) -> str:
+def _announcement(job: Job, trainer: Trainer, *, fresh: bool) -> str:
     plan, dev = job.train.plan, len(job.dev.plan.shapes) if job.dev else 0
+    parameters = parameter_count(trainer.skeleton)
+    setup = fresh + len({trainer.parts(rows) for rows, *_ in plan.shapes} - {1})  # those add up the parts of a batch
     return (
         f"{parameters / 1e6:.1f}M parameters; {plan.steps_per_epoch} steps an epoch with "
         f"{plan.padding_share:.1%} padding; {setup + len(plan.shapes) + dev} programs left to compile: "

@@ -46,12 +46,15 @@ class Trainer:
 
     def step(self, state: TrainState, batch: Batch, step: Any) -> tuple[TrainState, dict[str, Any]]:
         """`update`. On a lone CPU, parts of the batch run side by side where that gives the same result."""
-        if not self._divisible or (parts := lanes.dividing(len(batch[STOP]) // self._config.accumulate)) == 1:
+        if (parts := self.parts(len(batch[STOP]))) == 1:
             return self.update(state, batch, step)
         found = lanes.side_by_side(
             lambda part: jax.block_until_ready(self._lane(state, batch, step, part, parts=parts)), range(parts)
         )
-        return self._finish(state, found, batch[STOP], step)
+        return self._finish(state, found, np.asarray(batch[STOP]).any(), step)
+
+    def parts(self, rows: int) -> int:
+        return lanes.dividing(rows // self._config.accumulate) if self._divisible else 1
 
     @functools.cached_property
     def _divisible(self) -> bool:
@@ -140,10 +143,10 @@ class Trainer:
         return jax.random.fold_in(prng.key(self._config.seed), ~step)
 
     def _update(self, state: TrainState, batch: Batch, step: jax.Array) -> tuple[TrainState, dict[str, Any]]:
-        return self._apply(state, [self._gradients(state, batch, self._key(step))], batch[STOP], step)
+        return self._apply(state, [self._gradients(state, batch, self._key(step))], batch[STOP].any(), step)
 
     def _apply(
-        self, state: TrainState, found: list[Found], stop_B: jax.Array, step: jax.Array
+        self, state: TrainState, found: list[Found], stop: jax.Array, step: jax.Array
     ) -> tuple[TrainState, dict[str, Any]]:
         config = self._config
         gradients, loss, variables = functools.reduce(optax.tree.add, found)
@@ -160,7 +163,7 @@ class Trainer:
         state = state | optax.tree.where(finite, changed, {name: state[name] for name in changed})
         state["skipped"] += ~finite
         state["skipped_in_a_row"] = jnp.where(finite, 0, state["skipped_in_a_row"] + 1)
-        metrics = {"learning_rate": rate, "gradient_norm": norm, "tokens": loss.tokens, STOP: stop_B.any()}
+        metrics = {"learning_rate": rate, "gradient_norm": norm, "tokens": loss.tokens, STOP: stop}
         return state, loss.means() | metrics | {name: state[name] for name in ("skipped", "skipped_in_a_row")}
 
 
